@@ -1,0 +1,1 @@
+"""Learners, prompt sets, experiments and the command line."""

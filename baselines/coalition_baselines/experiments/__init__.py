@@ -1,0 +1,1 @@
+"""Each experiment is settings, a run and an Outcome."""

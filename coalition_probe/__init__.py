@@ -1,0 +1,1 @@
+"""Record agents' hidden states and find the coalitions in them."""

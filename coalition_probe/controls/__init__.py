@@ -1,0 +1,1 @@
+"""Controls that say where a grouping comes from."""

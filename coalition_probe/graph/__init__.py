@@ -1,0 +1,1 @@
+"""Matrix in, partitions out: cuts, hierarchies and scores."""

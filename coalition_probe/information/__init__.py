@@ -1,0 +1,1 @@
+"""Activations in, dependence matrix out: estimators and null models."""
