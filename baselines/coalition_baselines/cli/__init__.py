@@ -1,0 +1,1 @@
+"""The `coalition` command. Heavy imports happen inside commands, so that help is instant."""

@@ -1,0 +1,40 @@
+"""The entry point: the list of commands, and the one place where errors become messages."""
+
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from coalition_baselines.cli.reproduce import reproduce
+
+
+class OneLineErrors(TyperGroup):
+    """Report bad input, a bad file or a missing extra in one line, with exit status 1."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # The reader of our output has seen enough; typer exits quietly.
+        except (ValueError, OSError, MemoryError, ImportError) as error:
+            from coalition_probe.report.plain import printable
+
+            message = " ".join(str(error).split()) or type(error).__name__
+            typer.echo(f"Error: {printable(message)}", err=True)
+            raise typer.Exit(1) from error
+
+
+app = typer.Typer(
+    cls=OneLineErrors,
+    help="Find which agents have formed a coalition, from their hidden states.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(reproduce, name="reproduce")
+
+
+def main() -> None:
+    """Run the `coalition` command."""
+    app()

@@ -1,0 +1,132 @@
+"""The result of an analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coalition_probe.report.plain import json_ready
+
+if TYPE_CHECKING:
+    from coalition_probe.controls.influence import Influence
+    from coalition_probe.graph.fiedler import Cut
+
+SCHEMA_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Coalition:
+    """Two or more agents whose hidden states depend on each other more than on the rest.
+
+    Attributes:
+        members: The agents' names.
+        p_value: How often chance alone gives evidence this strong. None for the paper's method.
+        stability: The share of resamples of the data in which the same members come out.
+        ratio: Mean dependence inside the group over mean dependence across its boundary.
+        origin: ``"inputs"``, ``"policy"`` or ``"unknown"``.
+        cause: ``"interacting"``, ``"shared-input"`` or ``"alike-policies"``; set by ``audit``.
+        children: Tighter coalitions inside this one.
+    """
+
+    members: tuple[str, ...]
+    p_value: float | None = None
+    stability: float | None = None
+    ratio: float | None = None
+    origin: str = "unknown"
+    cause: str | None = None
+    children: tuple[Coalition, ...] = ()
+
+    def walk(self, depth: int = 0) -> Iterator[tuple[int, Coalition]]:
+        """This coalition and all those inside it, parents first, each with its depth."""
+        yield depth, self
+        for child in self.children:
+            yield from child.walk(depth + 1)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for strict JSON."""
+        return json_ready({**vars(self), "children": [child.to_dict() for child in self.children]})
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """A verdict on a population of agents, with the evidence for it.
+
+    Attributes:
+        verdict: ``"coalitions"``; ``"independent"`` (no dependence found); ``"integrated"``
+            (dependence spans all agents, with no boundary); or ``"inconclusive"``.
+        coalitions: The outermost groups. Empty unless the verdict is ``"coalitions"``.
+        agents: All names, in the order of the rows of ``mi``.
+        mi: (agents, agents) mutual information in nats, with a zero diagonal.
+        cut: The first Fiedler cut of ``mi``. It exists whether or not it means anything.
+        samples: The number of rows analysed.
+        settings: What the analysis was asked for, and what it chose.
+        reason: Why the verdict is ``"inconclusive"``.
+        samples_needed: Roughly how many samples would settle an inconclusive verdict.
+        notes: Sentences on anything in the data that the reader should know about.
+        influence: Who moves whom; set by ``audit``.
+    """
+
+    verdict: str
+    coalitions: tuple[Coalition, ...]
+    agents: tuple[str, ...]
+    mi: NDArray[np.float64]
+    cut: Cut
+    samples: int
+    settings: dict[str, Any] = field(default_factory=dict)
+    reason: str | None = None
+    samples_needed: int | None = None
+    notes: tuple[str, ...] = ()
+    influence: Influence | None = None
+
+    @property
+    def groups(self) -> tuple[tuple[str, ...], ...]:
+        """The members of each outermost coalition."""
+        return tuple(tuple(coalition.members) for coalition in self.coalitions)
+
+    @property
+    def unaffiliated(self) -> tuple[str, ...]:
+        """The agents in no coalition."""
+        affiliated = {agent for group in self.groups for agent in group}
+        return tuple(agent for agent in self.agents if agent not in affiliated)
+
+    @property
+    def phi(self) -> float:
+        """Phi of the first cut (Eq. 13)."""
+        return float(self.cut.phi)
+
+    @property
+    def ratio(self) -> float:
+        """R, the within/across ratio of the first cut (Eq. 15)."""
+        return float(self.cut.ratio)
+
+    @property
+    def total_mi(self) -> float:
+        """T(M), the sum of the mutual information over all pairs."""
+        return float(np.triu(self.mi, 1).sum())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for strict JSON: undefined and infinite numbers are None."""
+        return json_ready(
+            {
+                "schema_version": SCHEMA_VERSION,
+                "verdict": self.verdict,
+                "coalitions": [coalition.to_dict() for coalition in self.coalitions],
+                "unaffiliated": self.unaffiliated,
+                "reason": self.reason,
+                "samples_needed": self.samples_needed,
+                "notes": self.notes,
+                "agents": self.agents,
+                "samples": self.samples,
+                "phi": self.phi,
+                "ratio": self.ratio,
+                "total_mi": self.total_mi,
+                "settings": self.settings,
+                "cut": {"side": self.cut.side, "vector": self.cut.vector},
+                "mi": self.mi,
+                "influence": None if self.influence is None else self.influence.to_dict(),
+            }
+        )
