@@ -18,7 +18,7 @@ from coalition_probe.plots.style import (
 )
 from coalition_probe.report.model import Report
 
-LONGEST_LEGEND = 9
+LONGEST_LEGEND = 13
 
 
 def plot_fiedler(report: Report, ax: Axes | None = None) -> Axes:
@@ -51,7 +51,13 @@ def plot_fiedler(report: Report, ax: Axes | None = None) -> Axes:
     ax.axvline(0, color=GREY, linewidth=0.6)
     ax.set_xlabel("Fiedler value")
     if 0 < len(report.coalitions) < LONGEST_LEGEND:
-        ax.legend(fontsize=FONT_SIZE - 1, frameon=False, handletextpad=0.1, loc="best")
+        ax.legend(
+            fontsize=FONT_SIZE - 1,
+            frameon=False,
+            handletextpad=0.1,
+            labelspacing=0.2,
+            markerscale=1 if named else 1.6,
+        )
     return ax
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,14 +14,14 @@ from numpy.typing import NDArray
 from coalition_probe.plots.grouping import Grouping, Groups
 from coalition_probe.plots.style import (
     FONT_SIZE,
+    GREY,
     INK,
     LINE_SPACING,
+    SMALLEST_FONT,
     colour,
-    fitting_font,
     marker,
     name_text,
     size_in_points,
-    spaced,
     styled,
     text_width,
 )
@@ -30,105 +32,131 @@ if TYPE_CHECKING:
 
 # Beyond this many, arrows only hide each other.
 MOST_ARROWS = 500
+# Up to this many agents on a ring, names go above and below it; beyond, they point outwards.
+SMALL_RING = 4
+
+Point = NDArray[np.float64]
 
 
 def plot_influence(
     source: Report | Influence, ax: Axes | None = None, *, groups: Groups = ()
 ) -> Axes:
-    """Draw agents on a ring, with an arrow from each to those whose hidden state it moves.
+    """Draw each coalition as a ring, with arrows from agents to those whose states they move.
 
-    Only effects that stand out are drawn, and a thicker arrow is a larger effect. ``source`` is
-    an audit's report, or an ``Influence`` with ``groups`` of names to place together.
+    Only effects that stand out are drawn. A thicker arrow is a larger effect, and a grey one
+    crosses a boundary. ``source`` is an audit's report, or an ``Influence`` with any ``groups``.
     """
     if isinstance(source, Report):
         if source.influence is None:
             raise ValueError("this report has no influence graph: audit() measures one")
         source, groups = source.influence, groups or source.coalitions
     grouping = Grouping.of(len(source.agents), source.agents, groups)
-    names, group_of = grouping.ordered, grouping.group_of
-    angles = _angles(grouping)
-    places = dict(zip(names, np.stack([np.cos(angles), np.sin(angles)], axis=1), strict=True))
+    group_of = grouping.group_of
+    rings: dict[int | None, list[str]] = {}
+    for agent in grouping.ordered:
+        rings.setdefault(group_of.get(agent), []).append(agent)
 
+    # The rings fill a grid of square cells. Coordinates are points, as the axis is now.
     ax = styled(ax)
-    side = min(size_in_points(ax))
-    # The ring takes about two thirds of the side, so its length is about twice the side.
-    font = fitting_font(len(names) + len(grouping.coalitions), 2 * side)
-    node = float(np.clip(1.3 * side / len(names), 1.5, 9))
-    for group in dict.fromkeys(map(group_of.get, names)):
-        x, y = np.transpose([places[name] for name in names if group_of.get(name) == group])
-        ax.scatter(x, y, node**2, colour(group), marker=marker(group), linewidths=0, zorder=3)
-    labels = dict(zip(angles, map(name_text, names), strict=True)) if font else _numbers(grouping)
-    for angle, text in labels.items():
-        _label(ax, text, angle, font or FONT_SIZE, gap=node / 2 + 3)
-    _arrows(ax, source, places, node)
+    width, height = size_in_points(ax)
+    cell, columns = max(
+        (min(width / columns, height / math.ceil(len(rings) / columns)), columns)
+        for columns in range(1, len(rings) + 1)
+    )
+    font = _font_for_names(list(rings.values()), cell)
+    largest = max(rings.values(), key=len)
+    node = float(np.clip(3.5 * _radius(largest, cell, font) / len(largest), 2, 8))
+    places: dict[str, Point] = {}
+    for index, (group, members) in enumerate(rings.items()):
+        centre = cell * np.array([index % columns + 0.5, index // columns + 0.5]) * (1, -1)
+        angles = np.pi / 2 + np.pi * (1 - 2 * np.arange(len(members))) / len(members)
+        if len(members) == 2:
+            angles -= np.pi / 2
+        outward = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        points = centre + _radius(members, cell, font) * outward
+        places.update(zip(members, points, strict=True))
+        ax.scatter(*points.T, node**2, colour(group), marker=marker(group), linewidths=0, zorder=3)
+        if font:
+            _name_ring(ax, members, points, outward, font, gap=node / 2 + 2)
+        elif cell > 3 * FONT_SIZE:
+            text = "none" if group is None else str(group + 1)
+            place = centre + np.array([-0.48, 0.48]) * cell
+            ax.text(place[0], place[1], text, fontsize=FONT_SIZE - 1, va="top", color=INK)
+    _draw_arrows(ax, source, places, group_of, node)
 
-    margin = max((text_width(text, font or FONT_SIZE) for text in labels.values()), default=0)
-    limit = 1 / max(1 - 2 * (margin + node) / side, 0.55)
-    ax.set(xlim=(-limit, limit), ylim=(-limit, limit), aspect="equal", xticks=[], yticks=[])
+    x, y = columns * cell / 2, -math.ceil(len(rings) / columns) * cell / 2
+    ax.set(xlim=(x - width / 2, x + width / 2), ylim=(y - height / 2, y + height / 2))
+    ax.set(aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     return ax
 
 
-def _angles(grouping: Grouping) -> NDArray[np.float64]:
-    """Angles of the ordered agents, clockwise from the top, with a gap between coalitions."""
-    groups = list(map(grouping.group_of.get, grouping.ordered))
-    before = [groups[-1], *groups[:-1]]
-    gap = max(0.5, len(groups) / 100)
-    steps = np.cumsum([1 + gap * (a != b) for a, b in zip(groups, before, strict=True)])
-    return np.pi / 2 - 2 * np.pi * (steps - steps[0] / 2) / steps[-1]
+def _radius(members: Sequence[str], cell: float, font: float | None) -> float:
+    """The largest ring that leaves room in its cell for the names."""
+    if font is None:
+        return 0.4 * cell
+    longest = max(text_width(name_text(agent), font) for agent in members)
+    if len(members) > SMALL_RING:
+        return 0.5 * cell - longest - 4
+    return min(0.5 * cell - 2.2 * font, 0.7 * (cell - longest), 0.36 * cell)
 
 
-def _numbers(grouping: Grouping) -> dict[float, str]:
-    """Each coalition's number, at the middle of its arc."""
-    angle = dict(zip(grouping.ordered, _angles(grouping), strict=True))
-    middles = [np.mean([angle[name] for name in group.members]) for group in grouping.coalitions]
-    kept = spaced([-float(middle) for middle in middles], FONT_SIZE * LINE_SPACING / 80)
-    return {float(middles[index]): str(index + 1) for index in kept}
+def _font_for_names(rings: Sequence[Sequence[str]], cell: float) -> float | None:
+    """The largest font in which no names collide, if there is one."""
+
+    def fits(members: Sequence[str], font: float) -> bool:
+        radius = _radius(members, cell, font)
+        if len(members) > SMALL_RING:
+            room = 2 * np.pi * radius / len(members)
+            return radius > 0.15 * cell and room >= font * LINE_SPACING
+        return 1.4 * radius >= max(text_width(name_text(agent), font) for agent in members)
+
+    fonts = np.arange(FONT_SIZE, SMALLEST_FONT - 0.5, -0.5).tolist()
+    return next((font for font in fonts if all(fits(ring, font) for ring in rings)), None)
 
 
-def _label(ax: Axes, text: str, angle: float, font: float, gap: float) -> None:
-    """Write ``text`` outwards from the ring, never upside down."""
-    outward = (np.cos(angle), np.sin(angle))
-    left = outward[0] < 0
-    ax.annotate(
-        text,
-        outward,
-        (gap * outward[0], gap * outward[1]),
-        textcoords="offset points",
-        rotation=np.degrees(angle) + 180 * left,
-        rotation_mode="anchor",
-        ha="right" if left else "left",
-        va="center",
-        fontsize=font,
-    )
+def _name_ring(
+    ax: Axes, members: Sequence[str], points: Point, outward: Point, font: float, gap: float
+) -> None:
+    for agent, point, (x, y) in zip(members, points, outward, strict=True):
+        text = ax.annotate(name_text(agent), point, (0, 0), textcoords="offset points", size=font)
+        if len(members) <= SMALL_RING:
+            text.set(position=(0, math.copysign(gap, y)), ha="center")
+            text.set(va="bottom" if y > 0 else "top")
+        else:
+            # Names on the left are turned half a circle, so that none is upside down.
+            text.set(position=(gap * x, gap * y), ha="right" if x < 0 else "left", va="center")
+            text.set(
+                rotation=math.degrees(math.atan2(y, x)) + 180 * (x < 0), rotation_mode="anchor"
+            )
 
 
-def _arrows(
-    ax: Axes, influence: Influence, places: dict[str, NDArray[np.float64]], node: float
+def _draw_arrows(
+    ax: Axes, influence: Influence, places: dict[str, Point], group_of: dict[str, int], node: float
 ) -> None:
     row = {agent: index for index, agent in enumerate(influence.agents)}
-    effects = {edge: influence.matrix[row[edge[1]], row[edge[0]]] for edge in influence.edges}
+    effects = {
+        (source, target): influence.matrix[row[target], row[source]]
+        for source, target in influence.edges
+    }
     strongest = sorted(effects, key=effects.__getitem__, reverse=True)[:MOST_ARROWS]
     for source, target in strongest:
-        start, end = places[source], places[target]
-        # Bow towards the centre, and by different amounts each way so that a pair stays two arrows.
-        clockwise = start[0] * end[1] - start[1] * end[0] < 0
-        bow = min(0.18 / np.linalg.norm(end - start), 1.5)
+        inside = source in group_of and group_of[source] == group_of.get(target)
         share = effects[source, target] / (effects[strongest[0]] or 1)
         arrow = FancyArrowPatch(
-            tuple(start),
-            tuple(end),
+            tuple(places[source]),
+            tuple(places[target]),
             arrowstyle="-|>",
-            connectionstyle=f"arc3,rad={0.3 * bow if clockwise else -1.3 * bow - 0.1}",
-            mutation_scale=max(node, 4),
-            shrinkA=node / 2,
-            shrinkB=node / 2,
-            linewidth=(0.3 + share) * max(node / 9, 0.35),
-            color=INK,
-            alpha=0.8,
+            # Bowed, a mutual pair stays two arrows, and a long one misses the agents on its way.
+            connectionstyle=f"arc3,rad={0 if inside and (target, source) not in effects else 0.18}",
+            mutation_scale=max(node, 3),
+            shrinkA=node / 2 + 0.5,
+            shrinkB=node / 2 + 0.5,
+            linewidth=(0.3 + share) * max(node / 8, 0.3),
+            color=INK if inside or not group_of else GREY,
         )
         ax.add_patch(arrow)
     if not effects:
-        ax.text(0, 0, "No influence\nstands out", ha="center", va="center", fontsize=FONT_SIZE)
+        ax.set_xlabel("No influence stands out")
     elif len(effects) > MOST_ARROWS:
         ax.set_xlabel(f"The strongest {MOST_ARROWS} of {len(effects):,} effects")

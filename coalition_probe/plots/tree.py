@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -16,12 +17,11 @@ from coalition_probe.plots.style import (
     size_in_points,
     spaced,
     styled,
-    text_width,
 )
 from coalition_probe.report.model import Coalition, Report
 
 # Below this many points a level has no room for its label, and deeper levels are folded.
-LEVEL_WIDTH = 34
+LEVEL_WIDTH = 36
 
 
 @dataclass(frozen=True)
@@ -116,14 +116,12 @@ def _draw(ax: Axes, node: _Node, depth: int, first_row: int, right: int, font: f
 
 
 def _label(ax: Axes, node: _Node, place: tuple[float, float], font: float) -> None:
-    width, height = size_in_points(ax)
+    """Write a branch's number above its line, and its p-value below if there is room."""
     font = min(font, FONT_SIZE - 1)
-    if len(node.leaves()) * height / (ax.get_ylim()[0] + 0.5) < font * LINE_SPACING:
-        return
-    text = node.label
-    if node.p_value is not None:
-        full = f"{text}  p={node.p_value:.2g}"
-        # The agents' names will take part of the width.
-        if text_width(full, font) < 0.75 * width / ax.get_xlim()[1]:
-            text = full
-    ax.annotate(text, place, (3, 2), textcoords="offset points", fontsize=font, color=INK)
+    row_height = size_in_points(ax)[1] / (ax.get_ylim()[0] + 0.5)
+    lines = len(node.leaves()) * row_height / (font * LINE_SPACING)
+    style: dict[str, Any] = {"textcoords": "offset points", "fontsize": font, "color": INK}
+    if lines >= 1:
+        ax.annotate(node.label, place, (3, 2), fontweight="bold", **style)
+    if lines >= 2.2 and node.p_value is not None:
+        ax.annotate(f"p={node.p_value:.2g}", place, (3, -2), va="top", **style)

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from coalition_probe.report.files import write_text
 from coalition_probe.report.plain import json_ready
+from coalition_probe.report.summary import headline, summarise
 
 if TYPE_CHECKING:
+    import networkx
+
     from coalition_probe.controls.influence import Influence
     from coalition_probe.graph.fiedler import Cut
 
@@ -51,7 +57,7 @@ class Coalition:
         return json_ready({**vars(self), "children": [child.to_dict() for child in self.children]})
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Report:
     """A verdict on a population of agents, with the evidence for it.
 
@@ -108,6 +114,48 @@ class Report:
         """T(M), the sum of the mutual information over all pairs."""
         return float(np.triu(self.mi, 1).sum())
 
+    def numbered(self) -> list[tuple[str, Coalition]]:
+        """Every coalition, parents first, under its number in summaries and figures: "2.1"."""
+        return list(_numbered(self.coalitions, ""))
+
+    def summary(self, *, full: bool = False) -> str:
+        """The findings in plain words. Long lists are cut short unless ``full``."""
+        return summarise(self, full=full)
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return f"<Report: {headline(self)}>"
+
+    def _repr_html_(self) -> str:
+        from coalition_probe.report.page import notebook_view
+
+        return notebook_view(self)
+
+    def to_html(self) -> str:
+        """One self-contained page: verdict, coalitions, evidence, figures and settings."""
+        from coalition_probe.report.page import report_page
+
+        return report_page(self)
+
+    def save_html(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write ``to_html()`` to a file."""
+        write_text(path, self.to_html(), overwrite=overwrite)
+
+    def to_networkx(self, *, influence: bool = False) -> networkx.Graph:
+        """The agents as an undirected graph, weighted by mutual information.
+
+        With ``influence``, an audit's directed graph instead, weighted by effect.
+        """
+        from coalition_probe.report.network import dependence_graph, influence_graph
+
+        return influence_graph(self) if influence else dependence_graph(self)
+
+    def to_json(self) -> str:
+        """``to_dict()`` as JSON text."""
+        return json.dumps(self.to_dict(), allow_nan=False)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for strict JSON: undefined and infinite numbers are None."""
         return json_ready(
@@ -130,3 +178,9 @@ class Report:
                 "influence": None if self.influence is None else self.influence.to_dict(),
             }
         )
+
+
+def _numbered(coalitions: Sequence[Coalition], prefix: str) -> Iterator[tuple[str, Coalition]]:
+    for position, coalition in enumerate(coalitions, 1):
+        yield f"{prefix}{position}", coalition
+        yield from _numbered(coalition.children, f"{prefix}{position}.")

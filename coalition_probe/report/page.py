@@ -1,0 +1,149 @@
+"""What the HTML page of a report or a timeline says."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from xml.etree.ElementTree import Element
+
+from coalition_probe import plots
+from coalition_probe.plots.style import colour
+from coalition_probe.report.markup import document, fragment, picture, table, tag
+from coalition_probe.report.meanings import EVIDENCE
+from coalition_probe.report.model import Coalition, Report
+from coalition_probe.report.plain import json_ready, number, printable
+from coalition_probe.report.summary import (
+    explanations,
+    headline,
+    names,
+    p_text,
+    partition,
+    timeline_headline,
+)
+
+if TYPE_CHECKING:
+    from coalition_probe.tracking.timeline import Timeline
+
+
+def report_page(report: Report) -> str:
+    """The whole page for one report."""
+    title = headline(report)
+    return document(title, tag("h1", title), *report_parts(report))
+
+
+def report_parts(report: Report, heading: str = "h2") -> list[Element]:
+    """All of a report below its headline, under headings of the given level."""
+    scores = {
+        "Phi of the first cut (Eq. 13)": number(report.phi),
+        "Within/across ratio R of the first cut (Eq. 15)": number(report.ratio),
+        "Total mutual information (nats)": number(report.total_mi),
+    }
+    return [
+        *_findings(report),
+        tag(heading, "Figures"),
+        tag("div", *_figures(report), class_="figures"),
+        tag(heading, "The whole population"),
+        table(("Score", "Value"), scores.items()),
+        tag(heading, "Settings"),
+        _settings(report.settings),
+    ]
+
+
+def notebook_view(report: Report) -> str:
+    """The findings and the matrix, for a notebook cell."""
+    return fragment(tag("h3", headline(report)), *_findings(report), _matrix(report))
+
+
+def timeline_page(timeline: Timeline, settings: Mapping[str, Any]) -> str:
+    """The whole page for a timeline that was made with ``settings``."""
+    title = timeline_headline(timeline)
+    caption = (
+        "Each agent's coalition in each window; pale grey is none. A dashed line is a change, and "
+        "its dots are the agents that moved."
+    )
+    changes = [
+        (f"{change.sample:,}", names(change.moved), p_text(change.p_value), partition(change.after))
+        for change in timeline.changes
+    ]
+    windows = [
+        (
+            tag("span", f"{window.start:,} to {window.stop:,}", class_="word"),
+            partition(window.groups),
+        )
+        for window in timeline.windows
+    ]
+    return document(
+        title,
+        tag("h1", title),
+        *([table(("Sample", "Who moved", "p-value", "Coalitions after"), changes)] * bool(changes)),
+        tag("h2", "Membership over time"),
+        picture(partial(plots.plot_membership, timeline), caption, wide=True),
+        tag("details", tag("summary", "Every window"), table(("Samples", "Coalitions"), windows)),
+        tag("h2", "Settings"),
+        _settings(settings),
+    )
+
+
+def _findings(report: Report) -> list[Element]:
+    parts = _coalitions(report) if report.coalitions else []
+    for title, text in explanations(report):
+        parts.append(tag("p", tag("strong", f"{title}: "), text) if title else tag("p", text))
+    return parts
+
+
+def _coalitions(report: Report) -> list[Element]:
+    rows = [_row(label, coalition) for label, coalition in report.numbered()]
+    columns = [column for column in rows[0] if any(row[column] != "-" for row in rows)]
+    parts = [table(columns, ([row[column] for column in columns] for row in rows))]
+    key = " ".join(f"{column}: {EVIDENCE[column]}" for column in columns if column in EVIDENCE)
+    parts.append(tag("p", key, class_="aside"))
+    if report.unaffiliated:
+        parts.append(tag("p", tag("strong", "In no coalition: "), names(report.unaffiliated)))
+    return parts
+
+
+def _row(label: str, coalition: Coalition) -> dict[str, str | Element]:
+    outermost, *inner = label.split(".")
+    style = f"border-color: {colour(int(outermost) - 1)}; margin-left: {len(inner)}em"
+    return {
+        "Coalition": tag("span", label, class_="number", style=style),
+        "Members": names(coalition.members),
+        "p-value": p_text(coalition.p_value),
+        "Stability": "-" if coalition.stability is None else f"{coalition.stability:.0%}",
+        "Ratio": number(coalition.ratio),
+        "Origin": coalition.origin,
+        "Cause": tag("span", coalition.cause, class_="word") if coalition.cause else "-",
+    }
+
+
+def _matrix(report: Report) -> Element:
+    caption = "How much each pair's hidden states depend on each other. "
+    caption += "Boxes are coalitions." if report.coalitions else "No block is a coalition."
+    return picture(partial(plots.plot_matrix, report), caption)
+
+
+def _figures(report: Report) -> list[Element]:
+    figures = [_matrix(report)]
+    if report.coalitions:
+        figures.append(picture(partial(plots.plot_tree, report), "The coalition tree."))
+    if report.influence is not None:
+        caption = (
+            "Who moves whom. An arrow runs from an agent to one whose hidden state changes with "
+            "its action; a thicker arrow is a larger effect."
+        )
+        figures.append(picture(partial(plots.plot_influence, report), caption))
+    caption = (
+        "The Fiedler vector, which proposes the first cut. Any matrix has one, so a gap here is "
+        "not evidence by itself."
+    )
+    return [*figures, picture(partial(plots.plot_fiedler, report), caption)]
+
+
+def _settings(settings: Mapping[str, Any]) -> Element:
+    rows = [
+        (printable(name), printable(value if isinstance(value, str) else json.dumps(value)))
+        for name, value in json_ready(settings).items()
+    ]
+    return table(("Setting", "Value"), rows)
