@@ -1,0 +1,1 @@
+"""What the games have in common: membership, the round loop, and the interfaces around them."""
