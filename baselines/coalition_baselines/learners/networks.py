@@ -1,0 +1,133 @@
+"""A network for every seed and agent, trained as one stack of small matrices.
+
+Networks this small spend their time in per-call overhead, so all of them share each call, and
+the backward pass and Adam are written out: autograd and ``torch.optim`` would cost several times
+the arithmetic. The tests hold both against torch's own.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from coalition_baselines.learners.policy import Policy
+from coalition_baselines.learners.spaces import Spaces
+
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # Adam's usual constants
+# Tensors start on multiples of this, so that each element meets the same vector instructions
+# whichever seeds it is stacked with.
+ALIGNMENT = 64
+
+
+def seed_streams(seeds: Sequence[int], purposes: int) -> list[list[np.random.Generator]]:
+    """For each purpose, an independent generator per seed."""
+    if np.ndim(seeds) != 1 or len(seeds) == 0 or np.asarray(seeds).dtype.kind not in "iu":
+        raise ValueError(f"seeds must be a sequence of one or more integers, not {seeds!r}")
+    if min(seeds) < 0:
+        raise ValueError(f"seeds must not be negative, but one is {min(seeds)}")
+    spawned = [np.random.default_rng(seed).spawn(purposes) for seed in seeds]
+    return [list(streams) for streams in zip(*spawned, strict=True)]
+
+
+class Networks:
+    """ReLU networks, seed by seed and agent by agent. Values are ``(networks, units, batch)``."""
+
+    def __init__(
+        self,
+        spaces: Spaces,
+        hidden: Sequence[int],
+        streams: Sequence[np.random.Generator],
+        device: str | torch.device,
+        gain: float = 1.0,
+    ) -> None:
+        self.spaces = spaces
+        self.device = torch.device(device)
+        self._n_seeds, self._n_agents = len(streams), len(spaces.agents)
+        count = self._n_seeds * self._n_agents
+        layers = list(pairwise([spaces.n_features, *hidden, spaces.n_actions]))
+        shapes = [(count, out, width) for inputs, out in layers for width in (inputs, 1)]
+        self.parameters, values = _carve(shapes, self.device)
+        self.gradients, gradients = _carve(shapes, self.device)
+        self.layers = list(zip(values[::2], values[1::2], strict=True))
+        self.layer_gradients = list(zip(gradients[::2], gradients[1::2], strict=True))
+        self._mean, self._square, self._scale = (torch.zeros_like(self.gradients) for _ in range(3))
+        self._steps = 0
+
+        for (inputs, _), layer in zip(layers, self.layers, strict=True):
+            for tensor in layer:  # as torch.nn.Linear draws them
+                shape = (self._n_agents, *tensor.shape[1:])
+                draws = [stream.uniform(-1, 1, shape) for stream in streams]
+                tensor.copy_(torch.from_numpy(np.concatenate(draws) / math.sqrt(inputs)))
+            layer[0].mul_(gain)
+
+    def from_copies(self, values: NDArray[Any], dtype: Any = None) -> Tensor:
+        """``(seeds * batch, agents, ...)`` as a tensor ``(networks, units, batch)``."""
+        batch = len(values) // self._n_seeds
+        by_seed = values.reshape(self._n_seeds, batch, -1).swapaxes(1, 2)
+        stacked = np.ascontiguousarray(by_seed, dtype).reshape(len(self.layers[0][0]), -1, batch)
+        return torch.from_numpy(stacked).to(self.device)
+
+    def to_copies(self, values: Tensor) -> NDArray[Any]:
+        """``(networks, 1, batch)`` as an array ``(seeds * batch, agents)``."""
+        by_seed = values.cpu().numpy().reshape(self._n_seeds, self._n_agents, -1)
+        return by_seed.swapaxes(1, 2).reshape(-1, self._n_agents)
+
+    def forward(self, features: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Each layer's input, which ``backward`` needs, and the logits."""
+        inputs = [features]
+        for weight, bias in self.layers[:-1]:
+            inputs.append(torch.baddbmm(bias, weight, inputs[-1]).relu_())
+        weight, bias = self.layers[-1]
+        return inputs, torch.baddbmm(bias, weight, inputs[-1])
+
+    def backward(self, inputs: Sequence[Tensor], error: Tensor) -> None:
+        """Add to the gradients, given the loss's gradient in the logits."""
+        for depth in reversed(range(len(self.layers))):
+            weight_gradient, bias_gradient = self.layer_gradients[depth]
+            weight_gradient.baddbmm_(error, inputs[depth].mT)
+            bias_gradient.add_(error.sum(2, keepdim=True))
+            if depth > 0:
+                error = torch.bmm(self.layers[depth][0].mT, error).mul_(inputs[depth].sign())
+
+    def descend(self, learning_rate: float) -> None:
+        """One step of Adam, which uses up the gradients."""
+        if self._steps % 100 == 0:
+            # Moments that get no gradient decay into subnormal numbers, and CPUs are many times
+            # slower at those and at the root of zero. Both floors are far below EPSILON's effect.
+            self._mean.masked_fill_(self._mean.abs() < 1e-25, 0)
+            self._square.clamp_min_(1e-32)
+        self._steps += 1
+        self._mean.lerp_(self.gradients, 1 - BETA_1)
+        self._square.mul_(BETA_2).addcmul_(self.gradients, self.gradients, value=1 - BETA_2)
+        correction = math.sqrt(1 - BETA_2**self._steps)
+        torch.sqrt(self._square, out=self._scale).add_(EPSILON * correction)
+        step_size = learning_rate * correction / (1 - BETA_1**self._steps)
+        self.parameters.addcdiv_(self._mean, self._scale, value=-step_size)
+        self.gradients.zero_()
+
+    def policies(self) -> list[Policy]:
+        """A copy of the networks as they are now, one ``Policy`` per seed, on the CPU."""
+        return [
+            Policy(
+                self.spaces,
+                [
+                    (weight[rows].to("cpu", copy=True), bias[rows, :, 0].to("cpu", copy=True))
+                    for weight, bias in self.layers
+                ],
+            )
+            for seed in range(self._n_seeds)
+            for rows in [slice(seed * self._n_agents, (seed + 1) * self._n_agents)]
+        ]
+
+
+def _carve(shapes: Sequence[tuple[int, ...]], device: torch.device) -> tuple[Tensor, list[Tensor]]:
+    """One flat tensor of zeros, and a view into it for each shape."""
+    lengths = [ALIGNMENT * math.ceil(math.prod(shape) / ALIGNMENT) for shape in shapes]
+    flat = torch.zeros(sum(lengths), dtype=torch.float32, device=device)
+    parts = zip(flat.split(lengths), shapes, strict=True)
+    return flat, [part[: math.prod(shape)].view(shape) for part, shape in parts]
