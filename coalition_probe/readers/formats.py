@@ -18,6 +18,8 @@ from coalition_probe.capture.arrays import Array, to_numpy
 # An array is read only when it is wanted, so a file may hold others that could not be.
 Loaders = dict[str, Callable[[], Array]]
 
+ZIP_ENTRY = b"PK\x01\x02"
+
 
 class ArrayFile:
     """The arrays at ``path``. A file of one array gives it the file's name, less the suffix."""
@@ -84,7 +86,7 @@ def _check_fits(size: int) -> None:
 def _read_npy(stream: Any, size: int) -> Array:
     _check_fits(size)
     try:
-        return np.lib.format.read_array(stream, allow_pickle=False)
+        array = np.lib.format.read_array(stream, allow_pickle=False)
     except ValueError as error:
         if "allow_pickle" not in str(error):
             raise
@@ -92,6 +94,10 @@ def _read_npy(stream: Any, size: int) -> Array:
             "holds pickled Python objects, which could run code and are never loaded; "
             "save plain arrays, as in np.savez(path, **arrays)"
         ) from None
+    # Reading to the end also makes a zip compare its checksum.
+    if stream.read(1):
+        raise _Refusal("holds more bytes than its shape needs: it is damaged, or was appended to")
+    return array
 
 
 def _npy(path: Path) -> Loaders:
@@ -111,14 +117,14 @@ def _folder(path: Path) -> Loaders:
 def _npz(path: Path) -> Loaders:
     def load(member: zipfile.ZipInfo) -> Array:
         with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
-            array = _read_npy(stream, member.file_size)
-            # The checksum is compared only at the end, which a damaged header can stop short of.
-            if stream.read(1):
-                raise _Refusal("is damaged: it holds more bytes than its shape needs")
-            return array
+            return _read_npy(stream, member.file_size)
 
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
+    # No checksum covers the list of contents, where damage can make one entry hide another.
+    swallowed = any(ZIP_ENTRY in member.extra + member.comment for member in members)
+    if swallowed or len({member.filename for member in members}) < len(members):
+        raise _Refusal("has a damaged list of contents, or names an array twice")
     return {member.filename.removesuffix(".npy"): partial(load, member) for member in members}
 
 

@@ -143,5 +143,5 @@ def test_damaged_headers_give_a_recording_or_a_named_error(saved, name, edits):
         return
     # A zip's checksums mean that what is read from one is what was saved.
     if name.endswith(".npz"):
-        assert all(np.array_equal(recording[agent], AGENTS[agent]) for agent in recording)
+        assert recording == Recording(AGENTS)
     assert all(array.shape[0] == recording.samples for array in recording.values())

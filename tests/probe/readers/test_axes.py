@@ -44,7 +44,7 @@ def test_the_documented_order_is_taken_when_shapes_support_it(shapes, samples, e
     ],
 )
 def test_any_other_shape_is_refused(shapes, samples):
-    with pytest.raises(ValueError, match="ambiguous.*--axes"):
+    with pytest.raises(ValueError, match=r"ambiguous.*--axes"):
         Axes.evident(arrays(*shapes), samples)
 
 

@@ -68,7 +68,7 @@ def test_pickled_code_never_runs(tmp_path, name):
         torch.save({"x": payload}, path)
     else:
         (np.save if name == "a.npy" else np.savez)(path, np.array([payload]))
-    with pytest.raises(ValueError, match="could run code|not what its name says"):
+    with pytest.raises(ValueError, match=r"could run code|not what its name says"):
         contents(path)
     assert not witness.exists()
     pickle.loads(pickle.dumps(payload))
@@ -79,6 +79,24 @@ def test_a_tensor_that_expands_past_memory_is_refused(tmp_path):
     torch.save(torch.zeros(1, dtype=torch.bfloat16).expand(10**6, 10**4, 10**3), tmp_path / "a.pt")
     with pytest.raises(ValueError, match="GiB of memory"):
         contents(tmp_path / "a.pt")
+
+
+def test_a_file_that_was_appended_to_is_not_read_in_part(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, VALUES)
+        np.save(file, VALUES)
+    with pytest.raises(ValueError, match="appended to"):
+        contents(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize(("offset", "byte"), [(46, ord("y")), (32, 200)], ids=["name", "length"])
+def test_a_damaged_list_of_contents_loses_no_array(tmp_path, offset, byte):
+    np.savez(tmp_path / "a.npz", x=VALUES, y=VALUES)
+    content = bytearray((tmp_path / "a.npz").read_bytes())
+    content[content.index(b"PK\x01\x02") + offset] = byte
+    (tmp_path / "a.npz").write_bytes(content)
+    with pytest.raises(ValueError, match="list of contents"):
+        contents(tmp_path / "a.npz")
 
 
 def test_a_header_that_understates_its_array_is_noticed(tmp_path):
