@@ -47,10 +47,11 @@ class Networks:
     ) -> None:
         self.spaces = spaces
         self.device = torch.device(device)
+        self._on_cpu = self.device.type == "cpu"
         self._n_seeds, self._n_agents = len(streams), len(spaces.agents)
-        count = self._n_seeds * self._n_agents
+        self._count = self._n_seeds * self._n_agents
         layers = list(pairwise([spaces.n_features, *hidden, spaces.n_actions]))
-        shapes = [(count, out, width) for inputs, out in layers for width in (inputs, 1)]
+        shapes = [(self._count, out, width) for inputs, out in layers for width in (inputs, 1)]
         self.parameters, values = _carve(shapes, self.device)
         self.gradients, gradients = _carve(shapes, self.device)
         self.layers = list(zip(values[::2], values[1::2], strict=True))
@@ -69,13 +70,14 @@ class Networks:
         """``(seeds * batch, agents, ...)`` as a tensor ``(networks, units, batch)``."""
         batch = len(values) // self._n_seeds
         by_seed = values.reshape(self._n_seeds, batch, -1).swapaxes(1, 2)
-        stacked = np.ascontiguousarray(by_seed, dtype).reshape(len(self.layers[0][0]), -1, batch)
-        return torch.from_numpy(stacked).to(self.device)
+        stacked = np.ascontiguousarray(by_seed, dtype).reshape(self._count, -1, batch)
+        tensor = torch.from_numpy(stacked)
+        return tensor if self._on_cpu else tensor.to(self.device)
 
     def to_copies(self, values: Tensor) -> NDArray[Any]:
-        """``(networks, 1, batch)`` as an array ``(seeds * batch, agents)``."""
-        by_seed = values.cpu().numpy().reshape(self._n_seeds, self._n_agents, -1)
-        return by_seed.swapaxes(1, 2).reshape(-1, self._n_agents)
+        """``(networks, units, batch)`` as an array ``(seeds, batch, agents, units)``."""
+        array = (values if self._on_cpu else values.cpu()).numpy()
+        return array.reshape(self._n_seeds, self._n_agents, *array.shape[1:]).transpose(0, 3, 1, 2)
 
     def forward(self, features: Tensor) -> tuple[list[Tensor], Tensor]:
         """Each layer's input, which ``backward`` needs, and the logits."""
@@ -87,12 +89,17 @@ class Networks:
 
     def backward(self, inputs: Sequence[Tensor], error: Tensor) -> None:
         """Add to the gradients, given the loss's gradient in the logits."""
+        # With a batch of one, as in the paper, broadcasting is three times faster than ``bmm``.
+        single = error.shape[2] == 1
         for depth in reversed(range(len(self.layers))):
             weight_gradient, bias_gradient = self.layer_gradients[depth]
-            weight_gradient.baddbmm_(error, inputs[depth].mT)
-            bias_gradient.add_(error.sum(2, keepdim=True))
+            add_product = weight_gradient.addcmul_ if single else weight_gradient.baddbmm_
+            add_product(error, inputs[depth].mT)
+            bias_gradient.add_(error if single else error.sum(2, keepdim=True))
             if depth > 0:
-                error = torch.bmm(self.layers[depth][0].mT, error).mul_(inputs[depth].sign())
+                weight = self.layers[depth][0]
+                error = (weight * error).sum(1).unsqueeze_(2) if single else weight.mT @ error
+                error.mul_(inputs[depth].sign())
 
     def descend(self, learning_rate: float) -> None:
         """One step of Adam, which uses up the gradients."""

@@ -91,6 +91,7 @@ class Update(NamedTuple):
     number: int  # updates done so far, this one included
     actions: NDArray[np.int64]  # (steps, seeds, batch, agents)
     rewards: NDArray[np.float64]  # (steps, seeds, batch, agents)
+    hidden: list[NDArray[np.float32]]  # for each step, the last hidden layer: (..., agents, units)
 
 
 class _Step(NamedTuple):
@@ -161,7 +162,8 @@ class Reinforce:
             self.networks.backward(inputs, error)
         self.networks.descend(self.settings.learning_rate)
         self.updates_done += 1
-        return Update(self.updates_done, actions, rewards)
+        hidden = [self.networks.to_copies(step.inputs[-1]) for step in steps]
+        return Update(self.updates_done, actions, rewards, hidden)
 
     def _bonus_gradient(self, probabilities: Tensor, weights: Tensor) -> Tensor:
         """The gradient in the logits of minus the two entropy bonuses.
@@ -182,11 +184,16 @@ class Reinforce:
             acts = situation.acting
             acting.append(np.ones(self._shape, bool) if acts is None else acts.reshape(self._shape))
             steps.append(self._choose(situation))
-            actions.append(self.networks.to_copies(steps[-1].choices))
+            actions.append(self.networks.to_copies(steps[-1].choices).reshape(-1, self._shape[2]))
             situation, paid = self._arena.step(actions[-1])
             rewards.append(paid)
         shape = (-1, *self._shape)
-        return steps, np.reshape(actions, shape), np.reshape(rewards, shape), np.array(acting)
+        return (
+            steps,
+            np.array(actions).reshape(shape),
+            np.array(rewards).reshape(shape),
+            np.array(acting),
+        )
 
     def _choose(self, situation: Situation) -> _Step:
         inputs, logits = self.networks.forward(self.networks.from_copies(situation.features))
