@@ -98,7 +98,8 @@ def _radius(members: Sequence[str], cell: float, font: float | None) -> float:
     longest = max(text_width(name_text(agent), font) for agent in members)
     if len(members) > SMALL_RING:
         return 0.5 * cell - longest - 4
-    return min(0.5 * cell - 2.2 * font, 0.7 * (cell - longest), 0.36 * cell)
+    tallest = min(0.5 * cell - 2.2 * font, 0.36 * cell)
+    return tallest if len(members) <= 2 else min(tallest, 0.7 * (cell - longest))
 
 
 def _font_for_names(rings: Sequence[Sequence[str]], cell: float) -> float | None:
@@ -109,7 +110,10 @@ def _font_for_names(rings: Sequence[Sequence[str]], cell: float) -> float | None
         if len(members) > SMALL_RING:
             room = 2 * np.pi * radius / len(members)
             return radius > 0.15 * cell and room >= font * LINE_SPACING
-        return 1.4 * radius >= max(text_width(name_text(agent), font) for agent in members)
+        # A pair stands upright, so its names have the whole width of the cell.
+        room = cell if len(members) <= 2 else 1.4 * radius
+        longest = max(text_width(name_text(agent), font) for agent in members)
+        return radius > 0.15 * cell and room >= longest
 
     fonts = np.arange(FONT_SIZE, SMALLEST_FONT - 0.5, -0.5).tolist()
     return next((font for font in fonts if all(fits(ring, font) for ring in rings)), None)

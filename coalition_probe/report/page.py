@@ -56,8 +56,8 @@ def notebook_view(report: Report) -> str:
     return fragment(tag("h3", headline(report)), *_findings(report), _matrix(report))
 
 
-def timeline_page(timeline: Timeline, settings: Mapping[str, Any]) -> str:
-    """The whole page for a timeline that was made with ``settings``."""
+def timeline_page(timeline: Timeline) -> str:
+    """The whole page for a timeline."""
     title = timeline_headline(timeline)
     caption = (
         "Each agent's coalition in each window; pale grey is none. A dashed line is a change, and "
@@ -82,7 +82,7 @@ def timeline_page(timeline: Timeline, settings: Mapping[str, Any]) -> str:
         picture(partial(plots.plot_membership, timeline), caption, wide=True),
         tag("details", tag("summary", "Every window"), table(("Samples", "Coalitions"), windows)),
         tag("h2", "Settings"),
-        _settings(settings),
+        _settings(timeline.settings),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from coalition_baselines.cli.files import analyze, track
 from coalition_baselines.cli.reproduce import reproduce
 
 
@@ -32,6 +33,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(analyze)
+app.command()(track)
 app.add_typer(reproduce, name="reproduce")
 
 

@@ -19,6 +19,9 @@ Force = Annotated[bool, typer.Option("--force", help="Replace files that exist."
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Save the results and figures in this folder.")
 ]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write one self-contained web page.")
+]
 Jobs = Annotated[int, typer.Option(help="Processes to run at once; -1 uses every core.")]
 RayAddress = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on this Ray cluster.")
@@ -75,6 +78,22 @@ def show(
         _save(outcome, out, force=force)
 
 
+def check_html(path: Path | None, *, force: bool) -> None:
+    """Raise before the work if the page, should one be wanted, could not be saved after it."""
+    from coalition_probe.report.files import check_writable
+
+    if path is not None:
+        check_writable(path, overwrite=force)
+
+
+def save_html(path: Path, page: str, *, force: bool) -> None:
+    """Write a page, and say where."""
+    from coalition_probe.report.files import write_text
+
+    write_text(path, page, overwrite=force)
+    announce(path)
+
+
 def print_json(data: Mapping[str, Any]) -> None:
     """Print strict JSON on stdout."""
     typer.echo(json.dumps(data, allow_nan=False))
@@ -111,14 +130,18 @@ def announce(path: Path) -> None:
 
 
 def _cell(value: object) -> str:
-    from coalition_probe.report.plain import json_ready, number, printable
+    import numpy as np
 
-    if value is None or isinstance(json_ready(value), float):
-        return number(json_ready(value))
+    from coalition_probe.report.plain import number, printable
+
+    if value is None or isinstance(value, float | np.floating):
+        return number(None if value is None else float(value))
     return printable(value)
 
 
 def _save(outcome: Outcome, out: Path, *, force: bool) -> None:
+    import matplotlib
+
     from coalition_probe.report.files import new_file, write_text
 
     # The numbers go first: they survive a figure that fails or is interrupted.
@@ -129,6 +152,8 @@ def _save(outcome: Outcome, out: Path, *, force: bool) -> None:
         figure = draw()
         name = stem if stem.startswith(outcome.name) else f"{outcome.name}-{stem}"
         for path in (out / f"{name}.png", out / f"{name}.pdf"):
-            with new_file(path, overwrite=force) as draft:
+            # Many publishers refuse matplotlib's default Type 3 fonts; 42 is TrueType.
+            fonts = matplotlib.rc_context({"pdf.fonttype": 42})
+            with fonts, new_file(path, overwrite=force) as draft:
                 figure.savefig(draft, dpi=200, bbox_inches="tight")
             announce(path)
