@@ -1,0 +1,47 @@
+"""Mutual information between whole layers, under a Gaussian copula."""
+
+import numpy as np
+from scipy.special import digamma
+
+from coalition_probe.capture.arrays import Array
+from coalition_probe.information.components import principal_scores
+
+# Squared correlations are scaled by this, so that two copies of one agent have finite information.
+CEILING = 1 - 1e-4
+# The two agents' components together leave at least a third of the rows free.
+ROWS_PER_COMPONENT = 3
+
+
+def gaussian_mi(layers: list[Array], units: int, seed: int) -> Array:
+    """``(agents, agents)`` in nats between the leading components of ``(samples, width)`` layers.
+
+    The exact mean under independence is subtracted, and what falls below zero becomes zero.
+    """
+    samples = len(layers[0])
+    count = max(1, min(units, samples // ROWS_PER_COMPONENT))
+    scores = np.zeros((len(layers), count, samples), np.float32)
+    widths = np.zeros(len(layers), int)
+    for number, layer in enumerate(layers):
+        own = principal_scores(layer, count, seed=seed)
+        widths[number] = own.shape[1]
+        scores[number, : own.shape[1]] = own.T
+
+    flat = scores.reshape(-1, samples)
+    correlations = (flat @ flat.T / samples).reshape(len(layers), count, len(layers), count)
+    matrix = np.zeros((len(layers), len(layers)))
+    for i in range(1, len(layers)):
+        matrix[i, :i] = information(correlations[i, :, :i].transpose(1, 0, 2))
+
+    # The mean log-determinant of a Wishart matrix is a sum of digammas, one for each dimension.
+    halves = np.maximum(samples - np.arange(1, 2 * count + 1), 1) / 2
+    entropy = np.r_[0, np.cumsum(digamma(halves))] / 2
+    bias = entropy[widths][:, None] + entropy[widths] - entropy[widths[:, None] + widths]
+    matrix = np.tril(np.maximum(matrix - bias, 0), -1)
+    return matrix + matrix.T
+
+
+def information(correlations: Array) -> Array:
+    """Nats between two sets of whitened scores, from their ``(..., k, k)`` cross-correlations."""
+    blocks = np.ascontiguousarray(correlations, np.float64)
+    unexplained = np.eye(blocks.shape[-2]) - CEILING * blocks @ blocks.swapaxes(-1, -2)
+    return -np.linalg.slogdet(unexplained)[1] / 2
