@@ -75,7 +75,8 @@ def plot_influence(
         outward = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         points = centre + _radius(members, cell, font) * outward
         places.update(zip(members, points, strict=True))
-        ax.scatter(*points.T, node**2, colour(group), marker=marker(group), linewidths=0, zorder=3)
+        x, y = points.T
+        ax.scatter(x, y, node**2, colour(group), marker=marker(group), linewidths=0, zorder=3)
         if font:
             _name_ring(ax, members, points, outward, font, gap=node / 2 + 2)
         elif cell > 3 * FONT_SIZE:
@@ -84,8 +85,9 @@ def plot_influence(
             ax.text(place[0], place[1], text, fontsize=FONT_SIZE - 1, va="top", color=INK)
     _draw_arrows(ax, source, places, group_of, node)
 
-    x, y = columns * cell / 2, -math.ceil(len(rings) / columns) * cell / 2
-    ax.set(xlim=(x - width / 2, x + width / 2), ylim=(y - height / 2, y + height / 2))
+    across, down = columns * cell / 2, -math.ceil(len(rings) / columns) * cell / 2
+    ax.set(xlim=(across - width / 2, across + width / 2))
+    ax.set(ylim=(down - height / 2, down + height / 2))
     ax.set(aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     return ax

@@ -31,13 +31,13 @@ def plot_matrix(
         vmax: The top of the colour scale, to compare panels. By default, the largest entry.
     """
     if isinstance(source, Report):
-        source, agents, groups = source.mi, source.agents, groups or source.coalitions
+        agents, groups, source = source.agents, groups or source.coalitions, source.mi
     matrix = np.asarray(source, dtype=float)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"expected a square matrix, not one of shape {matrix.shape}")
     grouping = Grouping.of(len(matrix), agents, groups)
     rows = grouping.rows
-    shown = np.ma.masked_where(np.eye(len(matrix)), matrix[np.ix_(rows, rows)])
+    shown = np.ma.masked_where(np.eye(len(matrix), dtype=bool), matrix[np.ix_(rows, rows)])
 
     ax = styled(ax)
     image = ax.imshow(

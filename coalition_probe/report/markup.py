@@ -44,8 +44,10 @@ def picture(draw: Callable[[Axes], object], caption: str, *, wide: bool = False)
     image = io.BytesIO()
     # The browser sets the text, so names in scripts that matplotlib's font lacks still show.
     # A fixed salt and no date make the same report give the same bytes.
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "coalitions", "svg.image_inline": True}
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
+    settings = matplotlib.rc_context(
+        {"svg.fonttype": "none", "svg.hashsalt": "coalitions", "svg.image_inline": True}
+    )
+    with settings, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         draw(ax)
         figure.savefig(image, format="svg", dpi=200, metadata={"Date": None})
