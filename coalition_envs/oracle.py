@@ -1,5 +1,6 @@
 """The paper's negative control: agreement without any coupling (section 3.2)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,8 +35,8 @@ class Oracle(Game):
     oracle_seed: int = 0
 
     name = "oracle"
-    # Finite, as some frameworks require. A normal draw falls outside once in 10^23.
-    observation_range = (-10.0, 10.0)
+    # Finite, as some frameworks require. No draw is larger than 5.8.
+    observation_range = (-6.0, 6.0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,8 +70,8 @@ class Oracle(Game):
         """``(copies, agents, n_inputs)``: the observations themselves."""
         agents = len(self.agents)
         if self.inputs == "shared":
-            return rng.standard_normal((copies, 1, self.n_inputs), np.float32).repeat(agents, 1)
-        return rng.standard_normal((copies, agents, self.n_inputs), np.float32)
+            return _normals(rng, (copies, 1, self.n_inputs)).repeat(agents, axis=1)
+        return _normals(rng, (copies, agents, self.n_inputs))
 
     def cues(self, deal: Deal, seating: Seating) -> dict[str, Actions]:
         return {"label": self._labels(deal, seating)}
@@ -80,6 +81,14 @@ class Oracle(Game):
 
     def reward(self, deal: Deal, seating: Seating, played: Sequence[Actions]) -> Rewards:
         return (played[-1] == self._labels(deal, seating)).astype(np.float64)
+
+
+def _normals(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Box-Muller. It vectorises, and so takes a third of the time of ``rng.standard_normal``."""
+    count = math.prod(shape)
+    uniform = rng.random((2, (count + 1) // 2), np.float32)
+    radius, angle = np.sqrt(-2 * np.log(1 - uniform[0])), math.tau * uniform[1]
+    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)])[:count].reshape(shape)
 
 
 class OracleGame(ParallelGame):

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 
 from coalition_envs.core.arguments import whole_number
@@ -46,7 +46,7 @@ class GameInterface:
     def max_cycles(self, rounds: int) -> None:
         self.simulator.max_cycles = whole_number("max_cycles", rounds, 1)
 
-    def _box(self, *shape: int) -> Box:
+    def _box(self, *shape: int) -> Space[Any]:
         return Box(*self.game.observation_range, shape, np.float32)
 
     def _frame(self, mode: str | None, copy: int = 0) -> str | NDArray[np.uint8] | None:

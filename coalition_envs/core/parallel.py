@@ -1,14 +1,13 @@
 """The PettingZoo interfaces: parallel, and AEC on top of it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
-from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from coalition_envs.core.arguments import checked_action
 from coalition_envs.core.game import Actions, Game
@@ -16,7 +15,7 @@ from coalition_envs.core.interface import METADATA, GameInterface
 
 Observation = NDArray[np.float32]
 Infos = dict[str, dict[str, Any]]
-AECGame = AECEnv[str, Observation, Any]
+AECGame: TypeAlias = AECEnv[str, Observation, Any]
 
 
 class ParallelGame(GameInterface, ParallelEnv[str, Observation, Any]):
@@ -26,10 +25,10 @@ class ParallelGame(GameInterface, ParallelEnv[str, Observation, Any]):
         super().__init__(game, max_cycles, render_mode)
         self.metadata = {**METADATA, "name": f"{game.name}_v0", "is_parallelizable": True}
         self.possible_agents = list(game.agents)
-        self.agents = []
+        self.agents: list[str] = []
         self.observation_spaces = {agent: self._box(game.n_features) for agent in game.agents}
         self.action_spaces = {agent: Discrete(game.n_actions) for agent in game.agents}
-        self.state_space: Box = self._box(len(game.agents) * game.n_features)
+        self.state_space = self._box(len(game.agents) * game.n_features)
         self._valid_actions = frozenset(range(game.n_actions))
         self._rng: np.random.Generator | None = None
         self._seeded = False
@@ -107,15 +106,32 @@ class ParallelGame(GameInterface, ParallelEnv[str, Observation, Any]):
 
 
 class _TurnByTurn(parallel_to_aec_wrapper[str, Observation, Any]):
-    """Refuses a bad action on the turn that plays it, not once the last agent has moved."""
+    """PettingZoo's conversion, checking each action on the turn that plays it.
+
+    It also checks the order of calls itself: PettingZoo's wrapper for that would triple the cost.
+    """
+
+    def __init__(self, env: ParallelGame) -> None:
+        super().__init__(env)
+        self.agents: list[str] = []
+        self._n_actions = env.game.n_actions
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        if not hasattr(self, "agent_selection"):
+            raise RuntimeError("call reset() before agent_iter(): no episode has started")
+        return super().agent_iter(max_iter)
 
     def step(self, action: Any) -> None:
+        if not self.agents:
+            raise RuntimeError("call reset() before step(): no episode is running")
         agent = self.agent_selection
         if not self.terminations[agent]:
-            action = checked_action(agent, action, self.unwrapped.game.n_actions)
+            action = checked_action(agent, action, self._n_actions)
+        elif action is not None:
+            raise ValueError(f"the episode is over for {agent}, so its action must be None")
         super().step(action)
 
 
 def as_aec(env: ParallelGame) -> AECGame:
     """The AEC form of a game: agents choose in turn, and none sees a choice before all have."""
-    return OrderEnforcingWrapper(_TurnByTurn(env))
+    return _TurnByTurn(env)

@@ -35,15 +35,19 @@ class Simulator:
         round: Completed rounds. Resets do not rewind it, and it counts for one copy, not for all.
         frozen: While True, ``round`` stands still.
         max_cycles: Rounds per episode.
+        deal_ahead: How many rounds are drawn at a time. More is faster with many small streams.
     """
 
-    def __init__(self, game: Game, max_cycles: int = 1) -> None:
+    def __init__(self, game: Game, max_cycles: int = 1, deal_ahead: int = 1) -> None:
         self.game = game
         self.max_cycles = whole_number("max_cycles", max_cycles, 1)
+        self.deal_ahead = whole_number("deal_ahead", deal_ahead, 1)
         self.round = 0
         self.frozen = False
         self.running = False
         self.streams: Sequence[np.random.Generator] = ()
+        self._copies = 0
+        self._deals: list[Deal] = []
         self._latest: Round | None = None
 
     @property
@@ -60,7 +64,9 @@ class Simulator:
     @property
     def observations(self) -> Observations:
         """What the agents see now."""
-        return self.game.observe(self.current.deal, self.current.seating, self._seen)
+        this = self.current
+        seen = this.played if self.running else this.played[:-1]
+        return self.game.observe(this.deal, this.seating, seen)
 
     @property
     def current(self) -> Round:
@@ -80,8 +86,8 @@ class Simulator:
         if options:
             self.round = whole_number("round", options.get("round", self.round), 0)
             self.frozen = bool(options.get("frozen", self.frozen))
-        self.streams = streams
-        self._copies = copies
+        if (tuple(streams), copies) != (self.streams, self._copies):
+            self.streams, self._copies, self._deals = tuple(streams), copies, []
         self._cycles = 0
         self.running = True
         self._start_round()
@@ -90,23 +96,33 @@ class Simulator:
 
     def step(self, actions: Actions) -> tuple[Observations, Rewards, bool]:
         """Play valid ``(copies, agents)`` actions. The last step repeats its observations."""
+        rewards = self.play(actions)
+        return self.observations, rewards, not self.running
+
+    def play(self, actions: Actions) -> Rewards:
+        """``step`` without building the observations."""
         if not self.running:
             raise RuntimeError("call reset() before step(): no episode is running")
         this = self._latest = self._current
         this.played.append(actions)
         this.rewards = self.game.reward(this.deal, this.seating, this.played)
-        if len(this.played) < self.game.steps_per_round:
-            self._seen = this.played.copy()
-        else:
+        if len(this.played) == self.game.steps_per_round:
             self.round += not self.frozen
             self._cycles += 1
             self.running = self._cycles < self.max_cycles
             if self.running:
                 self._start_round()
-        return self.observations, this.rewards, not self.running
+        return this.rewards
 
     def _start_round(self) -> None:
-        deals = [self.game.deal(stream, self._copies) for stream in self.streams]
-        deal = deals[0] if len(deals) == 1 else np.concatenate(deals)
-        self._current = Round(self.round, self.game.seating(self.round), deal, [])
-        self._seen: list[Actions] = []
+        if not self._deals:
+            self._deals = self._draw()
+        self._current = Round(self.round, self.game.seating(self.round), self._deals.pop(), [])
+
+    def _draw(self) -> list[Deal]:
+        """The next ``deal_ahead`` rounds, last first."""
+        drawn = [self.game.deal(rng, self.deal_ahead * self._copies) for rng in self.streams]
+        if len(drawn) == self.deal_ahead == 1:
+            return drawn
+        by_round = [deal.reshape(self.deal_ahead, -1, *deal.shape[1:]) for deal in drawn]
+        return list(np.concatenate(by_round, axis=1)[::-1])

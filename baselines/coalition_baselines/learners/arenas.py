@@ -1,7 +1,9 @@
 """Where the learner plays: ``batch`` copies of an env for each seed, seen as arrays."""
 
+import copy
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +14,8 @@ from coalition_envs import Game, Simulator
 from coalition_envs.core.parallel import ParallelGame
 from coalition_envs.oracle import OracleGame
 
-MakeEnv = Callable[[], ParallelEnv[Any, Any, Any]]
+Env: TypeAlias = ParallelEnv[Any, Any, Any]
+EnvSource: TypeAlias = Game | Env | Callable[[], Env]
 
 
 class Situation(NamedTuple):
@@ -40,7 +43,7 @@ class GameArena:
         self, game: Game, max_cycles: int, streams: Sequence[np.random.Generator], batch: int
     ) -> None:
         self.spaces = Spaces.uniform(game.agents, game.n_features, game.n_actions)
-        self._simulator = Simulator(game, max_cycles)
+        self._simulator = Simulator(game, max_cycles, deal_ahead=max(1, 128 // batch))
         self._streams = streams
         self._batch = batch
 
@@ -48,16 +51,14 @@ class GameArena:
         return Situation(self._simulator.reset(self._streams, self._batch))
 
     def step(self, actions: NDArray[Any]) -> tuple[Situation | None, NDArray[np.float64]]:
-        observations, rewards, done = self._simulator.step(actions)
-        return None if done else Situation(observations), rewards
+        rewards = self._simulator.play(actions)
+        return Situation(self._simulator.observations) if self._simulator.running else None, rewards
 
 
 class EnvArena:
     """Any PettingZoo parallel env. Agents may die or join, and episodes may differ in length."""
 
-    def __init__(
-        self, envs: Sequence[ParallelEnv[Any, Any, Any]], seeds: Sequence[int], max_steps: int
-    ) -> None:
+    def __init__(self, envs: Sequence[Env], seeds: Sequence[int], max_steps: int) -> None:
         if len({id(env) for env in envs}) < len(envs):
             raise ValueError("the function that makes the env must return a new one on each call")
         self.spaces = Spaces.of(envs[0])
@@ -74,12 +75,12 @@ class EnvArena:
     def step(self, actions: NDArray[Any]) -> tuple[Situation | None, NDArray[np.float64]]:
         rewards = np.zeros(actions.shape)
         shown: list[tuple[Any, Any]] = [({}, {})] * len(self._envs)
-        for copy, env in enumerate(self._envs):
+        for row, env in enumerate(self._envs):
             if env.agents:
-                chosen = self.spaces.decode(actions[copy].tolist(), env.agents)
+                chosen = self.spaces.decode(actions[row].tolist(), env.agents)
                 observations, paid, _, _, infos = env.step(chosen)
-                rewards[copy] = [paid.get(agent, 0.0) for agent in self.spaces.agents]
-                shown[copy] = observations, infos
+                rewards[row] = [paid.get(agent, 0.0) for agent in self.spaces.agents]
+                shown[row] = observations, infos
         _require_finite(rewards, "reward", self.spaces.agents)
         self._steps += 1
         over = self._steps >= self._max_steps or not any(env.agents for env in self._envs)
@@ -101,19 +102,20 @@ def _require_finite(values: NDArray[Any], what: str, agents: Sequence[str]) -> N
 
 
 def make_arena(
-    env: Game | MakeEnv, streams: Sequence[np.random.Generator], batch: int, max_steps: int
+    env: EnvSource, streams: Sequence[np.random.Generator], batch: int, max_steps: int
 ) -> Arena:
     """The fastest arena that plays ``env`` faithfully."""
     if isinstance(env, Game):
         return GameArena(env, 1, streams, batch)
-    first = env() if callable(env) else None
+    make_env = env if callable(env) else partial(copy.deepcopy, env)
+    first = make_env()
     if not isinstance(first, ParallelEnv):
         raise TypeError(
-            "env must be a Game, or a function that returns a new PettingZoo parallel env, "
-            f"such as hierarchical.parallel_env without the call; got {first or env!r}"
+            "env must be a Game, a PettingZoo parallel env or a function that makes one, "
+            f"not {type(first).__name__}; convert an AEC env with pettingzoo.utils.aec_to_parallel"
         )
     # A wrapper or a subclass may change the rules, so only our own envs are bypassed.
     if isinstance(first, ParallelGame) and type(first) in (ParallelGame, OracleGame):
         return GameArena(first.game, first.max_cycles, streams, batch)
     seeds = [seed for stream in streams for seed in stream.integers(2**31, size=batch).tolist()]
-    return EnvArena([first, *(env() for _ in seeds[1:])], seeds, max_steps)
+    return EnvArena([first, *(make_env() for _ in seeds[1:])], seeds, max_steps)

@@ -1,8 +1,8 @@
 """A network for every seed and agent, trained as one stack of small matrices.
 
 Networks this small spend their time in per-call overhead, so all of them share each call, and
-the backward pass and Adam are written out: autograd and ``torch.optim`` would cost several times
-the arithmetic. The tests hold both against torch's own.
+the backward pass is written out: autograd would cost several times the arithmetic. The tests hold
+the result against autograd and ``torch.optim.Adam``.
 """
 
 import math
@@ -18,7 +18,7 @@ from torch import Tensor
 from coalition_baselines.learners.policy import Policy
 from coalition_baselines.learners.spaces import Spaces
 
-BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # Adam's usual constants
+ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
 # Tensors start on multiples of this, so that each element meets the same vector instructions
 # whichever seeds it is stacked with.
 ALIGNMENT = 64
@@ -56,8 +56,9 @@ class Networks:
         self.gradients, gradients = _carve(shapes, self.device)
         self.layers = list(zip(values[::2], values[1::2], strict=True))
         self.layer_gradients = list(zip(gradients[::2], gradients[1::2], strict=True))
-        self._mean, self._square, self._scale = (torch.zeros_like(self.gradients) for _ in range(3))
+        self._mean, self._square = (torch.zeros_like(self.gradients) for _ in range(2))
         self._steps = 0
+        self._adam_steps = torch.zeros((), dtype=torch.float32, device=self.device)
 
         for (inputs, _), layer in zip(layers, self.layers, strict=True):
             for tensor in layer:  # as torch.nn.Linear draws them
@@ -83,9 +84,8 @@ class Networks:
         """Each layer's input, which ``backward`` needs, and the logits."""
         inputs = [features]
         for weight, bias in self.layers[:-1]:
-            inputs.append(torch.baddbmm(bias, weight, inputs[-1]).relu_())
-        weight, bias = self.layers[-1]
-        return inputs, torch.baddbmm(bias, weight, inputs[-1])
+            inputs.append(_affine(weight, bias, inputs[-1]).relu_())
+        return inputs, _affine(*self.layers[-1], inputs[-1])
 
     def backward(self, inputs: Sequence[Tensor], error: Tensor) -> None:
         """Add to the gradients, given the loss's gradient in the logits."""
@@ -104,37 +104,53 @@ class Networks:
     def descend(self, learning_rate: float) -> None:
         """One step of Adam, which uses up the gradients."""
         if self._steps % 100 == 0:
-            # Moments that get no gradient decay into subnormal numbers, and CPUs are many times
-            # slower at those and at the root of zero. Both floors are far below EPSILON's effect.
+            # Moments that get no gradient decay into subnormal numbers, at which CPUs are many
+            # times slower. Both floors are far too small to show beside Adam's epsilon.
             self._mean.masked_fill_(self._mean.abs() < 1e-25, 0)
             self._square.clamp_min_(1e-32)
         self._steps += 1
-        self._mean.lerp_(self.gradients, 1 - BETA_1)
-        self._square.mul_(BETA_2).addcmul_(self.gradients, self.gradients, value=1 - BETA_2)
-        correction = math.sqrt(1 - BETA_2**self._steps)
-        torch.sqrt(self._square, out=self._scale).add_(EPSILON * correction)
-        step_size = learning_rate * correction / (1 - BETA_1**self._steps)
-        self.parameters.addcdiv_(self._mean, self._scale, value=-step_size)
+        # The kernel behind torch.optim.Adam(fused=True), whose wrapper costs more than it does.
+        torch._fused_adam_(
+            [self.parameters],
+            [self.gradients],
+            [self._mean],
+            [self._square],
+            [],
+            [self._adam_steps.fill_(self._steps)],
+            lr=learning_rate,
+            amsgrad=False,
+            maximize=False,
+            **ADAM,
+        )
         self.gradients.zero_()
 
     def policies(self) -> list[Policy]:
         """A copy of the networks as they are now, one ``Policy`` per seed, on the CPU."""
+        by_seed = [
+            [tensor.cpu().split(self._n_agents) for tensor in (weight, bias[:, :, 0])]
+            for weight, bias in self.layers
+        ]
         return [
-            Policy(
-                self.spaces,
-                [
-                    (weight[rows].to("cpu", copy=True), bias[rows, :, 0].to("cpu", copy=True))
-                    for weight, bias in self.layers
-                ],
-            )
+            Policy(self.spaces, [(weights[seed], biases[seed]) for weights, biases in by_seed])
             for seed in range(self._n_seeds)
-            for rows in [slice(seed * self._n_agents, (seed + 1) * self._n_agents)]
         ]
 
 
+def _affine(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
+    if inputs.shape[2] == 1 and weight.stride(1) == 1:  # the same product, in its fast orientation
+        return torch.baddbmm(bias.mT, inputs.mT, weight.mT).mT
+    return torch.baddbmm(bias, weight, inputs)
+
+
 def _carve(shapes: Sequence[tuple[int, ...]], device: torch.device) -> tuple[Tensor, list[Tensor]]:
-    """One flat tensor of zeros, and a view into it for each shape."""
+    """One flat tensor of zeros, and a ``(networks, rows, columns)`` view into it for each shape.
+
+    Each matrix has its longer side contiguous, since that is the side that gets vectorised.
+    """
     lengths = [ALIGNMENT * math.ceil(math.prod(shape) / ALIGNMENT) for shape in shapes]
     flat = torch.zeros(sum(lengths), dtype=torch.float32, device=device)
-    parts = zip(flat.split(lengths), shapes, strict=True)
-    return flat, [part[: math.prod(shape)].view(shape) for part, shape in parts]
+    views = []
+    for part, (count, rows, columns) in zip(flat.split(lengths), shapes, strict=True):
+        strides = (1, rows) if rows > columns > 1 else (columns, 1)
+        views.append(part.as_strided((count, rows, columns), (rows * columns, *strides)))
+    return flat, views

@@ -14,13 +14,17 @@ from coalition_baselines.learners.spaces import Spaces
 Act = Callable[..., dict[str, Any]]
 
 
+def _own(values: Tensor) -> nn.Parameter:
+    return nn.Parameter(values.detach().clone(memory_format=torch.contiguous_format))
+
+
 class StackedLinear(nn.Module):
     """A separate linear layer for each agent: ``(..., agents, in) -> (..., agents, out)``."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         super().__init__()
-        self.weight = nn.Parameter(weight)  # (agents, out, in)
-        self.bias = nn.Parameter(bias)  # (agents, out)
+        self.weight = _own(weight)  # (agents, out, in)
+        self.bias = _own(bias)  # (agents, out)
 
     def reset_parameters(self) -> None:
         """Draw new weights as ``nn.Linear`` does; untrained controls call this."""
@@ -36,8 +40,8 @@ class StackedLinear(nn.Module):
     def of_agent(self, row: int) -> nn.Linear:
         _, outputs, inputs = self.weight.shape
         linear = nn.Linear(inputs, outputs, device="meta")  # meta: draws no random numbers
-        linear.weight = nn.Parameter(self.weight[row].detach().clone())
-        linear.bias = nn.Parameter(self.bias[row].detach().clone())
+        linear.weight = _own(self.weight[row])
+        linear.bias = _own(self.bias[row])
         return linear
 
 

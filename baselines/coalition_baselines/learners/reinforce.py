@@ -14,10 +14,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coalition_baselines.learners.arenas import MakeEnv, Situation, make_arena
+from coalition_baselines.learners.arenas import EnvSource, Situation, make_arena
 from coalition_baselines.learners.networks import Networks, seed_streams
 from coalition_baselines.learners.policy import Policy
-from coalition_envs import Game
 from coalition_envs.core.arguments import whole_number
 from coalition_probe.progress import progress
 
@@ -91,10 +90,12 @@ class Update(NamedTuple):
     number: int  # updates done so far, this one included
     actions: NDArray[np.int64]  # (steps, seeds, batch, agents)
     rewards: NDArray[np.float64]  # (steps, seeds, batch, agents)
-    hidden: list[NDArray[np.float32]]  # for each step, the last hidden layer: (..., agents, units)
+    hidden: list[NDArray[np.float32]]  # the last hidden layer; (seeds, batch, agents, units) a step
+    observations: list[NDArray[np.float32]]  # (seeds, batch, agents, features) a step
 
 
 class _Step(NamedTuple):
+    observations: NDArray[np.float32]
     inputs: list[Tensor]
     probabilities: Tensor
     choices: Tensor
@@ -112,13 +113,14 @@ class Reinforce:
     A seed has random streams of its own, so its result does not depend on the other seeds.
 
     Args:
-        env: A ``Game``, or a function that makes a PettingZoo parallel env with discrete actions.
+        env: A ``Game``, a PettingZoo parallel env with discrete actions (it is copied, and left
+            as it was), or a function that makes one.
         device: Where the networks live. The env always runs on the CPU.
     """
 
     def __init__(
         self,
-        env: Game | MakeEnv,
+        env: EnvSource,
         settings: Settings = PAPER,
         *,
         seeds: Sequence[int] = (0,),
@@ -153,7 +155,7 @@ class Reinforce:
         weights = acting / self.settings.batch
         advantages = weights * (returns - self._baseline.advance(returns, acting))
 
-        for t, (inputs, probabilities, choices) in enumerate(steps):
+        for t, (_, inputs, probabilities, choices) in enumerate(steps):
             # The gradient in the logits of -advantage * log p(choice) is advantage * (p - one-hot).
             advantage = self._stacked(advantages[t])
             error = (probabilities * advantage).scatter_add_(1, choices, -advantage)
@@ -163,7 +165,8 @@ class Reinforce:
         self.networks.descend(self.settings.learning_rate)
         self.updates_done += 1
         hidden = [self.networks.to_copies(step.inputs[-1]) for step in steps]
-        return Update(self.updates_done, actions, rewards, hidden)
+        observations = [step.observations.reshape(*self._shape, -1) for step in steps]
+        return Update(self.updates_done, actions, rewards, hidden, observations)
 
     def _bonus_gradient(self, probabilities: Tensor, weights: Tensor) -> Tensor:
         """The gradient in the logits of minus the two entropy bonuses.
@@ -208,7 +211,8 @@ class Reinforce:
                 stream.random(dtype=np.float32, out=self._uniform[seed])
         cumulative = probabilities.cumsum(1)
         thresholds = self._stacked(self._uniform) * cumulative[:, -1:]
-        return _Step(inputs, probabilities, (cumulative <= thresholds).sum(1, keepdim=True))
+        choices = (cumulative <= thresholds).sum(1, keepdim=True)
+        return _Step(situation.features, inputs, probabilities, choices)
 
     def _stacked(self, values: NDArray[Any]) -> Tensor:
         """``(seeds, batch, agents)`` as ``(networks, 1, batch)``."""
@@ -243,7 +247,7 @@ class _RollingMean:
 
 
 def train(
-    env: Game | MakeEnv,
+    env: EnvSource,
     settings: Settings = PAPER,
     *,
     seeds: Sequence[int] = (0,),

@@ -62,7 +62,7 @@ class Spaces:
             if agent not in observations:
                 continue
             seen = observations[agent]
-            flat = seen if self.plain else spaces.flatten(self._observation[agent], seen)
+            flat: Any = seen if self.plain else spaces.flatten(self._observation[agent], seen)
             if self.plain and len(flat) != self.n_features:
                 raise ValueError(
                     f"{agent} observed {len(flat)} features, but its policy takes {self.n_features}"
@@ -71,6 +71,8 @@ class Spaces:
             mask = seen.get("action_mask") if isinstance(seen, dict) else None
             if mask is None and infos:
                 mask = infos.get(agent, {}).get("action_mask")
+            if mask is not None and len(mask) != self._counts[row]:
+                raise ValueError(f"the action mask of {agent} must have one flag for each action")
             # An agent that waits for its turn is often shown a mask with no legal action.
             if mask is not None and np.any(mask):
                 forbidden[row, : len(mask)] = np.logical_not(mask)

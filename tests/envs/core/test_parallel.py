@@ -128,3 +128,15 @@ def test_the_aec_form_pays_what_the_parallel_form_pays(module):
         owed[agent] -= reward
         aec.step(None if terminated else plan[agent])
     assert not any(owed.values())
+
+
+def test_the_aec_form_names_calls_out_of_order():
+    env = hierarchical.env()
+    for call in env.agent_iter, lambda: env.step(0):
+        with pytest.raises(RuntimeError, match="reset"):
+            call()
+    env.reset()
+    for _ in range(12):
+        env.step(0)
+    with pytest.raises(ValueError, match="must be None"):
+        env.step(0)
