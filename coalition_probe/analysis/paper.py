@@ -1,6 +1,7 @@
 """The published pipeline: Eq. 17, the Fiedler cut, and recursion on each side."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class PaperSettings:
     threshold: float = 1.05
     min_size: int = 2
     min_stability: float | None = None
+    seed: int = 0
 
     def __post_init__(self) -> None:
         check_count("min_size", self.min_size, 2)
@@ -53,9 +55,14 @@ class PaperSettings:
             seed=seed,
         )
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, for a report."""
+        return {"method": "paper", **vars(self)}
 
-def analyze_paper(recording: Recording, settings: PaperSettings, seed: int) -> Report:
+
+def analyze_paper(recording: Recording, settings: PaperSettings) -> Report:
     """The sides of the first cut are the coalitions, and later cuts their children."""
+    seed = settings.seed
     rng = np.random.default_rng(seed)
     matrix = settings.matrix(recording, seed)
     replicas = [
@@ -84,7 +91,7 @@ def analyze_paper(recording: Recording, settings: PaperSettings, seed: int) -> R
         mi=matrix,
         cut=fiedler_cut(matrix),
         samples=recording.samples,
-        settings={"method": "paper", **asdict(settings), "seed": seed},
+        settings=settings.to_dict(),
         reason=reason,
         samples_needed=needed,
     )

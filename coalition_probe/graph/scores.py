@@ -28,11 +28,17 @@ def ratio(matrix: ArrayLike, side: ArrayLike) -> float:
 
     Infinite when only the sides hold dependence; NaN when neither mean says anything.
     """
-    return mean_ratio(*_pair_weights(matrix, side))
+    return _mean_ratio(*_pair_weights(matrix, side))
 
 
-def mean_ratio(within: np.ndarray, across: np.ndarray) -> float:
-    """The mean of ``within`` over the mean of ``across``, with the limits of ``ratio``."""
+def group_ratio(matrix: ArrayLike, members: ArrayLike) -> float:
+    """Like ``ratio``, with only the pairs among ``members`` (row numbers) counted as within."""
+    rows = np.asarray(matrix)[np.asarray(members)]
+    inside = rows[:, members]
+    return _mean_ratio(inside[np.triu_indices(len(rows), 1)], np.delete(rows, members, axis=1))
+
+
+def _mean_ratio(within: np.ndarray, across: np.ndarray) -> float:
     if not within.size or not across.size:
         return math.nan
     if across.mean() > 0:

@@ -74,9 +74,12 @@ def _radii(points: Array, neighbours: int) -> Array:
             for other in (point - offset, point + offset):
                 if 0 <= other < len(points) and abs(points[other, 0] - points[point, 0]) < radius:
                     searching = True
-                    if (distance := _distance(points, point, other)) < radius:
-                        nearest[nearest.argmax()] = distance
-                        radius = nearest.max()
+                    distance = _distance(points, point, other)
+                    if distance < radius:
+                        for rank in range(neighbours):
+                            kept = nearest[rank]
+                            nearest[rank], distance = min(kept, distance), max(kept, distance)
+                        radius = nearest[-1]
             if not searching:
                 break
         radii[point] = radius

@@ -1,0 +1,135 @@
+"""The ways in which the calibrated analysis looks at each agent's layer.
+
+Features are ``(agents, components, rows)`` in float32, and zero where an agent is absent or has
+fewer components than the others.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from coalition_probe.capture.arrays import Array
+from coalition_probe.capture.recording import Recording
+from coalition_probe.information.components import (
+    FAINTEST_COMPONENT,
+    normal_scores,
+    principal_components,
+)
+from coalition_probe.information.context import Context
+from coalition_probe.information.rows import Rows
+
+ROWS_PER_COMPONENT = 5
+# The broad view costs 16 times the leading one for every pair.
+BROAD_AGENTS = 64
+BROAD_FACTOR = 4
+# Above this autocorrelation, what changes from step to step is worth a look of its own.
+SLOW = 0.25
+
+
+class View(NamedTuple):
+    """``features``, of which the ``count`` leading components are compared."""
+
+    name: str
+    features: Array
+    count: int  # type: ignore[assignment]
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Every agent's components, with the clock and the context removed.
+
+    Attributes:
+        values: The principal components, largest first, then the sizes of the leading ones.
+        linear: How many of ``values`` are principal components.
+        count: How many of those are the leading ones.
+        present: ``(agents, rows)``.
+    """
+
+    values: Array
+    linear: int
+    count: int
+    present: Array
+    rows: Rows
+
+    @staticmethod
+    def of(
+        recording: Recording, rows: Rows, context: Context, components: int, broad: bool, seed: int
+    ) -> "Features":
+        """Reduce each agent's layer. ``broad`` asks for the broad view where it is affordable."""
+        count, linear, total = feature_counts(recording, len(rows), components, broad)
+        values = np.zeros((len(recording), total, len(rows)), np.float32)
+        present = np.array([mask[rows.kept] for mask in recording.present.values()])
+        in_place = np.array_equal(rows.kept, np.arange(recording.samples))
+        for layer, mask, features in zip(recording.values(), present, values, strict=True):
+            if mask.sum() < 2:
+                continue
+            at = slice(None) if mask.all() else mask
+            scores = normal_scores(layer[at] if in_place else layer[rows.kept[at]])
+            found = principal_components(context.remove(scores, mask), linear, seed)
+            features[: found.shape[1], at] = found.T
+            if total > linear:
+                # Sizes reveal dependence that is not monotone, such as y = x**2.
+                leading = found[:, :count]
+                sizes = context.remove(np.abs(leading) / leading.std(axis=0), mask)
+                features[linear : linear + sizes.shape[1], at] = sizes.T
+        return Features(values, linear, count, present, rows)
+
+    def memory(self) -> float:
+        """The typical agent's autocorrelation from one step to the next."""
+        later, earlier = self.rows.lagged(1)
+        leading = self.values[:, : self.count]
+        lengths = np.einsum("acr,acr->ac", leading, leading)
+        if not len(later) or not lengths.any():
+            return 0.0
+        carried = np.einsum("acr,acr->ac", leading.take(later, 2), leading.take(earlier, 2))
+        live = lengths > 0
+        each = (carried / (lengths + ~live)).sum(axis=1)[live[:, 0]] / live.sum(axis=1)[live[:, 0]]
+        return float(min(np.median(each) * len(self.rows) / len(later), 0.99))
+
+    def views(self, memory: float) -> Iterator[View]:
+        """The leading components; then, where they apply, the broad view and the changes."""
+        yield View("leading", self.values[:, : self.linear], self.count)
+        if self.values.shape[1] > self.linear:
+            yield View("broad", self.values, self.values.shape[1])
+        if memory > SLOW:
+            # One filter for all agents: a filter for each would bend a common drive into groups.
+            leading = self.values[:, : self.count]
+            later, earlier = self.rows.lagged(1)
+            changes = leading * np.float32(np.sqrt(1 - memory**2))
+            both = (self.present[:, later] & self.present[:, earlier])[:, None]
+            steps = leading.take(later, 2) - np.float32(memory) * leading.take(earlier, 2)
+            changes[..., later] = np.where(both, steps, changes.take(later, 2))
+            yield View("changes", changes, self.count)
+
+
+def feature_counts(
+    recording: Recording, rows: int, components: int, broad: bool
+) -> tuple[int, int, int]:
+    """``Features.count``, ``Features.linear``, and the number of features in all."""
+    widest = max(layer.shape[1] for layer in recording.values())
+    affordable = max(1, rows // ROWS_PER_COMPONENT)
+    count = min(components, widest, affordable)
+    if broad and len(recording) <= BROAD_AGENTS and affordable >= 3 * components:
+        linear = min(min(BROAD_FACTOR * components, affordable) - count, widest)
+        return count, linear, linear + count
+    # Spare components let a subset of the steps have leading ones of its own.
+    linear = min(2 * count, widest)
+    return count, linear, linear
+
+
+def whitened(features: Array, count: int) -> Array:
+    """Each agent's ``count`` leading components, orthonormal, and sorted from slow to fast."""
+    variances, axes = np.linalg.eigh((features @ features.swapaxes(1, 2)).astype(np.float64))
+    variances, axes = variances[:, -count:], axes[:, :, -count:]
+    live = variances > np.maximum(
+        FAINTEST_COMPONENT * features.shape[2] / 10, 1e-5 * variances[:, -1:]
+    )
+    axes = axes * (live / np.sqrt(np.where(live, variances, 1)))[:, None]
+    # The null weighs each correlation by its components' spectra, so they should not be mixtures.
+    carried = axes.swapaxes(1, 2) @ (features[..., 1:] @ features[..., :-1].swapaxes(1, 2)) @ axes
+    carried += carried.swapaxes(1, 2) - 4 * np.eye(count) * ~live[:, None]
+    turned = axes @ np.linalg.eigh(carried)[1][..., ::-1]
+    turned *= (np.arange(count) < live.sum(axis=1, keepdims=True))[:, None]
+    return turned.swapaxes(1, 2).astype(np.float32) @ features
