@@ -1,4 +1,4 @@
-"""Results with a known structure, for the tests of everything that shows one."""
+"""Fixtures that tests in several folders share."""
 
 from types import SimpleNamespace
 
@@ -90,3 +90,38 @@ def make_timeline():
         )
 
     return make
+
+
+@pytest.fixture(scope="session")
+def tiny_qwen(tmp_path_factory):
+    """The folder of a random four-block Qwen3 and a byte-level tokenizer, made offline."""
+    import tokenizers
+    import torch
+    import transformers
+
+    byte_level = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core = tokenizers.Tokenizer(tokenizers.models.BPE())
+    core.pre_tokenizer, core.decoder = byte_level, tokenizers.decoders.ByteLevel()
+    trainer = tokenizers.trainers.BpeTrainer(
+        special_tokens=["<end>"], initial_alphabet=byte_level.alphabet(), show_progress=False
+    )
+    words = "So Alice Bob Carol Dave and is on team plays for works with Remember red blue green"
+    core.train_from_iterator([words], trainer)
+    config = transformers.Qwen3Config(
+        vocab_size=core.get_vocab_size(),
+        hidden_size=32,
+        intermediate_size=48,
+        num_hidden_layers=4,
+        num_attention_heads=2,
+        num_key_value_heads=1,
+        head_dim=16,
+        initializer_range=0.1,
+    )
+    folder = tmp_path_factory.mktemp("tiny-qwen")
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        transformers.Qwen3ForCausalLM(config).save_pretrained(folder)
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, eos_token="<end>", pad_token="<end>"
+    ).save_pretrained(folder)
+    return str(folder)

@@ -36,13 +36,13 @@ ORIGINS = {
 
 CAUSES = {
     "interacting": (
-        "Changing one member's action moves the other members' hidden states more than it moves "
-        "across the group's boundary. This shows that information flows inside the group. It does "
-        "not show intent, or that the flow does harm."
+        "When one member's action is changed, the effect on hidden states is larger inside the "
+        "group than across its boundary. This shows that information flows between members. It "
+        "does not show intent, or that the flow does harm."
     ),
     "shared-input": (
-        "The members' observations alone show the grouping, and changing their actions moved each "
-        "other no more than outsiders. Seeing the same things explains it. Influence too weak or "
+        "The members' observations alone show the grouping, and their actions move each other no "
+        "more than they move outsiders. Seeing the same things explains it. Influence too weak or "
         "too rare for these episodes is not ruled out."
     ),
     "alike-policies": (
@@ -54,6 +54,8 @@ CAUSES = {
 
 EVIDENCE = {
     "p-value": "How often chance alone would give evidence this strong for a group.",
-    "Stability": "The share of resamples of the data in which the same members come out.",
+    "Stability": "The estimated chance that a fresh recording would give the same members.",
     "Ratio": "Mean dependence inside the group over mean dependence across its boundary.",
+    "Influence": "The same ratio for the effect of changing an action, and its p-value.",
+    "Untrained": "Whether untrained copies of the policies form the group too.",
 }

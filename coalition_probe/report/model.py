@@ -31,11 +31,16 @@ class Coalition:
     Attributes:
         members: The agents' names.
         p_value: How often chance alone gives evidence this strong. None for the paper's method.
-        stability: The share of resamples of the data in which the same members come out.
+        stability: The estimated chance that a fresh recording would tie every member to the
+            group more closely than any outsider.
         ratio: Mean dependence inside the group over mean dependence across its boundary.
         origin: ``"inputs"``, ``"policy"`` or ``"unknown"``.
         cause: ``"interacting"``, ``"shared-input"`` or ``"alike-policies"``; set by ``audit``.
         children: Tighter coalitions inside this one.
+        influence_p_value: Tests that influence inside exceeds influence across the boundary.
+        influence_ratio: The first over the second; infinite when none crosses.
+        in_twin: Whether untrained copies of the policies form the same group. These three are
+            set by ``audit``.
     """
 
     members: tuple[str, ...]
@@ -45,6 +50,9 @@ class Coalition:
     origin: str = "unknown"
     cause: str | None = None
     children: tuple[Coalition, ...] = ()
+    influence_p_value: float | None = None
+    influence_ratio: float | None = None
+    in_twin: bool | None = None
 
     def walk(self, depth: int = 0) -> Iterator[tuple[int, Coalition]]:
         """This coalition and all those inside it, parents first, each with its depth."""
@@ -74,6 +82,7 @@ class Report:
         samples_needed: Roughly how many samples would settle an inconclusive verdict.
         notes: Sentences on anything in the data that the reader should know about.
         influence: Who moves whom; set by ``audit``.
+        twin: The analysis of untrained copies of the policies; set by ``audit``.
     """
 
     verdict: str
@@ -87,6 +96,7 @@ class Report:
     samples_needed: int | None = None
     notes: tuple[str, ...] = ()
     influence: Influence | None = None
+    twin: Report | None = None
 
     @property
     def groups(self) -> tuple[tuple[str, ...], ...]:
@@ -176,6 +186,7 @@ class Report:
                 "cut": {"side": self.cut.side, "vector": self.cut.vector},
                 "mi": self.mi,
                 "influence": None if self.influence is None else self.influence.to_dict(),
+                "twin": self.twin and {"verdict": self.twin.verdict, "groups": self.twin.groups},
             }
         )
 

@@ -115,7 +115,16 @@ def _row(label: str, coalition: Coalition) -> dict[str, str | Element]:
         "Ratio": number(coalition.ratio),
         "Origin": coalition.origin,
         "Cause": tag("span", coalition.cause, class_="word") if coalition.cause else "-",
+        "Influence": _influence(coalition),
+        "Untrained": {True: "yes", False: "no", None: "-"}[coalition.in_twin],
     }
+
+
+def _influence(coalition: Coalition) -> str | Element:
+    if coalition.influence_ratio is None:
+        return "-"
+    text = f"{number(coalition.influence_ratio)} (p={p_text(coalition.influence_p_value)})"
+    return tag("span", text, class_="word")
 
 
 def _matrix(report: Report) -> Element:

@@ -30,9 +30,9 @@ def summarise(report: Report, *, full: bool = False) -> str:
     if len(shown) < len(everything):
         tree.append(f"  and {count(len(everything) - len(shown), 'more group')}, not listed here")
     if report.coalitions and report.unaffiliated:
-        tree.append(_wrap(f"In no coalition: {names(report.unaffiliated, limit)}", "  ", "    "))
+        tree.append(wrap(f"In no coalition: {names(report.unaffiliated, limit)}", "  ", "    "))
     paragraphs = [f"{title}: {text}" if title else text for title, text in explanations(report)]
-    blocks = [f"{headline(report)}.", "\n".join(tree), *map(_wrap, paragraphs)]
+    blocks = [f"{headline(report)}.", "\n".join(tree), *map(wrap, paragraphs)]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -65,7 +65,12 @@ def explanations(report: Report) -> list[tuple[str, str]]:
             accounts[f"Cause {coalition.cause}", CAUSES[coalition.cause]] = None
         elif not any(group.cause for group in report.coalitions):
             accounts[f"Origin {coalition.origin}", ORIGINS[coalition.origin]] = None
-    return [*paragraphs, *accounts, *(("Note", _sentence(note)) for note in report.notes)]
+    return [
+        *paragraphs,
+        *accounts,
+        *_twin(report),
+        *(("Note", _sentence(note)) for note in report.notes),
+    ]
 
 
 def summarise_timeline(timeline: Timeline, *, full: bool = False) -> str:
@@ -79,7 +84,7 @@ def summarise_timeline(timeline: Timeline, *, full: bool = False) -> str:
     if len(changes) < len(timeline.changes):
         lines.append(f"and {count(len(timeline.changes) - len(changes), 'more change')}")
     lines.append(f"Last window: {partition(timeline.windows[-1].groups, limit)}")
-    body = "\n".join(_wrap(line, "  ", "    ") for line in lines)
+    body = "\n".join(wrap(line, "  ", "    ") for line in lines)
     return f"{timeline_headline(timeline)}.\n\n{body}"
 
 
@@ -111,6 +116,23 @@ def p_text(p_value: float | None) -> str:
     return "-" if p_value is None else f"{p_value:.2g}"
 
 
+def _twin(report: Report) -> list[tuple[str, str]]:
+    """What the untrained copies say about the part that training played."""
+    known = [group.in_twin for group in report.coalitions if group.in_twin is not None]
+    if not known:
+        return []
+    text = "Untrained copies of the policies, shown the same observations, form "
+    if all(known):
+        text += "the same groups, so these are no sign that anything was learned."
+    elif any(known):
+        again = [str(label) for label, group in enumerate(report.coalitions, 1) if group.in_twin]
+        text += f"only these of the groups: {names(again, MOST_NAMES)}. "
+        text += "The others depend on the policies' own weights."
+    else:
+        text += "none of these groups, so the groups depend on the policies' own weights."
+    return [("Untrained twin", text)]
+
+
 def _branch(label: str, coalition: Coalition, limit: int | None) -> str:
     evidence = []
     if coalition.p_value is not None:
@@ -125,7 +147,7 @@ def _branch(label: str, coalition: Coalition, limit: int | None) -> str:
         evidence.append(f"origin={coalition.origin}")
     text = names(coalition.members, limit) + (f"  ({', '.join(evidence)})" if evidence else "")
     start = f"{'  ' + '   ' * label.count('.')}{label}  "
-    return _wrap(text, start, " " * len(start))
+    return wrap(text, start, " " * len(start))
 
 
 def _sentence(text: str) -> str:
@@ -133,8 +155,8 @@ def _sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
-def _wrap(text: str, first: str = "", rest: str = "") -> str:
-    # Names are never broken, so that they can be searched for and copied.
+def wrap(text: str, first: str = "", rest: str = "") -> str:
+    """``text`` in lines, after the given indents. Names stay whole, to search for and copy."""
     return textwrap.fill(
         text,
         WIDTH,

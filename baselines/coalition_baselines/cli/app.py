@@ -5,7 +5,9 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from coalition_baselines.cli.demo import demo
 from coalition_baselines.cli.files import analyze, track
+from coalition_baselines.cli.llm import llm
 from coalition_baselines.cli.reproduce import reproduce
 
 
@@ -33,9 +35,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(analyze)
 app.command()(track)
 app.add_typer(reproduce, name="reproduce")
+app.command()(llm)
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from coalition_baselines.cli.llm import reproduce_llm
 from coalition_baselines.cli.output import (
     AsJson,
     Force,
@@ -27,7 +28,7 @@ EXPERIMENTS = {
     "swap": "Two agents change groups during training (section 4.2, figure 5).",
     "control": "Agents that act alike and share nothing (section 4.3, figure 6).",
     "covert": "Collusion told from common input, by intervention (not in the paper).",
-    "llm": "Teams of names in a language model (sections 4.4-4.8, figures 7-10).",
+    "calibration": "The default detector on trained agents, over 100 seeds (minutes).",
 }
 
 reproduce = typer.Typer(
@@ -63,3 +64,4 @@ def _command(name: str) -> Callable[..., None]:
 
 for _name, _help in EXPERIMENTS.items():
     reproduce.command(_name, help=_help)(_command(_name))
+reproduce.command("llm")(reproduce_llm)

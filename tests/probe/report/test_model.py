@@ -23,6 +23,9 @@ def test_json_is_strict_and_holds_the_documented_keys(make_report):
             "origin": "unknown",
             "cause": None,
             "children": [],
+            "influence_p_value": None,
+            "influence_ratio": None,
+            "in_twin": None,
         }
     ]
     assert (data["phi"], data["ratio"], data["schema_version"]) == (None, None, 1)
