@@ -12,6 +12,9 @@ from coalition_probe.plots.grouping import Grouping, Groups
 from coalition_probe.plots.style import FONT_SIZE, INK, colour, name_rows, styled
 from coalition_probe.report.model import Report
 
+# Nats. Stretched over the whole colour scale, mere noise would look like structure.
+NOISE_SCALE = 0.1
+
 
 def plot_matrix(
     source: Report | ArrayLike,
@@ -31,6 +34,8 @@ def plot_matrix(
         vmax: The top of the colour scale, to compare panels. By default, the largest entry.
     """
     if isinstance(source, Report):
+        if vmax is None and source.verdict == "independent":
+            vmax = max(source.mi.max(), NOISE_SCALE)
         agents, groups, source = source.agents, groups or source.coalitions, source.mi
     matrix = np.asarray(source, dtype=float)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:

@@ -5,6 +5,7 @@ from string import ascii_uppercase
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from coalition_probe.report.plain import printable
 
@@ -22,12 +23,20 @@ LONGEST_NAME = 22
 PANEL_INCHES = (3.6, 3.0)
 
 
+class SettledLayout(ConstrainedLayoutEngine):
+    """Constrained layout, repeated: one go leaves the labels of a square panel off the page."""
+
+    def execute(self, fig: Figure) -> None:
+        for _ in range(3):
+            super().execute(fig)
+
+
 def new_figure(
     columns: int = 1, rows: int = 1, size: tuple[float, float] | None = None
 ) -> tuple[Figure, list[Axes]]:
     """A figure that pyplot does not track, and its styled axes row by row. Size is in inches."""
     size = size or (PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows)
-    figure = Figure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size, layout=SettledLayout())
     return figure, [styled(ax) for ax in figure.subplots(rows, columns, squeeze=False).flat]
 
 
@@ -42,7 +51,7 @@ def styled(ax: Axes | None) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
-        _, ax = plt.subplots(figsize=(4.8, 4.0), layout="constrained")
+        _, ax = plt.subplots(figsize=(4.8, 4.0), layout=SettledLayout())
     ax.set_prop_cycle(color=PALETTE)
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=FONT_SIZE)

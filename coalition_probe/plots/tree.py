@@ -19,6 +19,7 @@ from coalition_probe.plots.style import (
     styled,
 )
 from coalition_probe.report.model import Coalition, Report
+from coalition_probe.report.plain import p_phrase
 
 # Below this many points a level has no room for its label, and deeper levels are folded.
 LEVEL_WIDTH = 36
@@ -124,4 +125,4 @@ def _label(ax: Axes, node: _Node, place: tuple[float, float], font: float) -> No
     if lines >= 1:
         ax.annotate(node.label, place, (3, 2), fontweight="bold", **style)
     if lines >= 2.2 and node.p_value is not None:
-        ax.annotate(f"p={node.p_value:.2g}", place, (3, -2), va="top", **style)
+        ax.annotate(p_phrase(node.p_value), place, (3, -2), va="top", **style)

@@ -13,12 +13,11 @@ from coalition_probe.plots.style import colour
 from coalition_probe.report.markup import document, fragment, picture, table, tag
 from coalition_probe.report.meanings import EVIDENCE
 from coalition_probe.report.model import Coalition, Report
-from coalition_probe.report.plain import json_ready, number, printable
+from coalition_probe.report.plain import json_ready, number, p_phrase, p_text, printable
 from coalition_probe.report.summary import (
     explanations,
     headline,
     names,
-    p_text,
     partition,
     timeline_headline,
 )
@@ -40,6 +39,10 @@ def report_parts(report: Report, heading: str = "h2") -> list[Element]:
         "Within/across ratio R of the first cut (Eq. 15)": number(report.ratio),
         "Total mutual information (nats)": number(report.total_mi),
     }
+    if report.influence is not None:
+        scores["Effects of one agent on another that stand out"] = (
+            f"{len(report.influence.edges):,}"
+        )
     return [
         *_findings(report),
         tag(heading, "Figures"),
@@ -123,7 +126,7 @@ def _row(label: str, coalition: Coalition) -> dict[str, str | Element]:
 def _influence(coalition: Coalition) -> str | Element:
     if coalition.influence_ratio is None:
         return "-"
-    text = f"{number(coalition.influence_ratio)} (p={p_text(coalition.influence_p_value)})"
+    text = f"{number(coalition.influence_ratio)} ({p_phrase(coalition.influence_p_value)})"
     return tag("span", text, class_="word")
 
 
@@ -137,7 +140,7 @@ def _figures(report: Report) -> list[Element]:
     figures = [_matrix(report)]
     if report.coalitions:
         figures.append(picture(partial(plots.plot_tree, report), "The coalition tree."))
-    if report.influence is not None:
+    if report.influence is not None and report.influence.edges:
         caption = (
             "Who moves whom. An arrow runs from an agent to one whose hidden state changes with "
             "its action; a thicker arrow is a larger effect."
@@ -151,8 +154,8 @@ def _figures(report: Report) -> list[Element]:
 
 
 def _settings(settings: Mapping[str, Any]) -> Element:
-    rows = [
-        (printable(name), printable(value if isinstance(value, str) else json.dumps(value)))
-        for name, value in json_ready(settings).items()
-    ]
-    return table(("Setting", "Value"), rows)
+    items = []
+    for name, value in json_ready(settings).items():
+        text = printable(value if isinstance(value, str) else json.dumps(value))
+        items.append(tag("li", tag("strong", printable(name)), f" {text}"))
+    return tag("ul", *items, class_="settings")

@@ -28,6 +28,18 @@ def printable(text: object) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
+def p_text(p_value: float | None) -> str:
+    """A p-value to two digits. No fitted null can be trusted further out than one in a million."""
+    if p_value is None:
+        return "-"
+    return "<1e-6" if p_value < 1e-6 else f"{p_value:.2g}".replace("e-0", "e-")
+
+
+def p_phrase(p_value: float | None) -> str:
+    """Such as "p=0.003" or "p<1e-6"."""
+    return f"p={p_text(p_value)}".replace("=<", "<")
+
+
 def number(value: float | None) -> str:
     """Three significant digits, or a dash for a value that is not defined."""
     if value is None or math.isnan(value):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from coalition_probe.report.meanings import CAUSES, ORIGINS, PAPER_METHOD, VERDICTS
-from coalition_probe.report.plain import number, printable
+from coalition_probe.report.plain import number, p_phrase, printable
 
 if TYPE_CHECKING:
     from coalition_probe.report.model import Coalition, Report
@@ -79,7 +79,7 @@ def summarise_timeline(timeline: Timeline, *, full: bool = False) -> str:
     changes = timeline.changes if full else timeline.changes[:MOST_LINES]
     lines = [f"First window: {partition(timeline.windows[0].groups, limit)}"]
     for change in changes:
-        evidence = "" if change.p_value is None else f" (p={p_text(change.p_value)})"
+        evidence = "" if change.p_value is None else f" ({p_phrase(change.p_value)})"
         lines.append(f"Sample {change.sample:,}: {names(change.moved, limit)} moved{evidence}")
     if len(changes) < len(timeline.changes):
         lines.append(f"and {count(len(timeline.changes) - len(changes), 'more change')}")
@@ -111,11 +111,6 @@ def count(amount: int, thing: str) -> str:
     return f"{amount:,} {thing}{'' if amount == 1 else 's'}"
 
 
-def p_text(p_value: float | None) -> str:
-    """A p-value to two digits, which is more than its test can vouch for."""
-    return "-" if p_value is None else f"{p_value:.2g}"
-
-
 def _twin(report: Report) -> list[tuple[str, str]]:
     """What the untrained copies say about the part that training played."""
     known = [group.in_twin for group in report.coalitions if group.in_twin is not None]
@@ -136,7 +131,7 @@ def _twin(report: Report) -> list[tuple[str, str]]:
 def _branch(label: str, coalition: Coalition, limit: int | None) -> str:
     evidence = []
     if coalition.p_value is not None:
-        evidence.append(f"p={p_text(coalition.p_value)}")
+        evidence.append(p_phrase(coalition.p_value))
     elif coalition.ratio is not None:
         evidence.append(f"ratio={number(coalition.ratio)}")
     if coalition.stability is not None:

@@ -1,55 +1,10 @@
-"""The HTML page in a real Chromium, opened from a local file with the network off."""
-
-import shutil
+"""The HTML page as a browser shows it."""
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from coalition_probe import analyze
 from coalition_probe.report.page import timeline_page
 from coalition_probe.report.plain import printable
-
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert path, "these tests need Chromium on the PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open HTML, and check that it drew every image, fitted the screen and fetched nothing."""
-
-    def visit(html, width=1100):
-        path = tmp_path / "page.html"
-        path.write_text(html, "utf-8")
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-        requests, complaints = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: complaints.append(what))
-        page.goto(path.as_uri())
-        page.screenshot(path=tmp_path / "page.png", full_page=True)
-
-        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-        assert complaints == []
-        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert min(widths) > 300
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        return page
-
-    return visit
 
 
 def test_a_real_analysis_shows_verdict_coalitions_evidence_and_settings(visit, paired_states):
@@ -59,8 +14,10 @@ def test_a_real_analysis_shows_verdict_coalitions_evidence_and_settings(visit, p
     rows = [row.split("\t") for row in page.locator("table").first.locator("tr").all_inner_texts()]
     assert rows[0][:4] == ["Coalition", "Members", "p-value", "Stability"]
     assert sorted(row[1] for row in rows[1:]) == ["agent_0, agent_3", "agent_1, agent_4"]
-    assert float(rows[1][2]) == pytest.approx(report.coalitions[0].p_value, rel=0.06)
-    assert "method\tcalibrated" in page.locator("table").last.inner_text()
+    assert float(rows[1][2].lstrip("<")) == pytest.approx(
+        max(report.coalitions[0].p_value, 1e-6), rel=0.06
+    )
+    assert "method calibrated" in page.inner_text(".settings")
 
 
 @pytest.mark.parametrize("width", [390, 1100])

@@ -76,6 +76,16 @@ def test_the_matrix_is_reordered_with_its_names(make_report, ax):
     assert boxes == [(0, 4), (0, 2), (2, 2), (4, 3)]
 
 
+@pytest.mark.parametrize("size", [(4.4, 3.8), (3.6, 3.0), (4.8, 4.0)])
+def test_a_square_panel_keeps_its_labels_on_the_page(make_report, size):
+    figure, (ax,) = plots.new_figure(size=size)
+    plots.plot_matrix(make_report([], 12), ax)
+    figure.draw_without_rendering()
+    drawn = figure.get_tightbbox()
+    assert figure.bbox_inches.contains(*drawn.min)
+    assert figure.bbox_inches.contains(*drawn.max)
+
+
 def test_a_bare_matrix_is_checked_against_its_names(ax):
     with pytest.raises(ValueError, match="square"):
         plots.plot_matrix(np.ones((2, 3)), ax)
