@@ -24,6 +24,7 @@ class GameInterface:
                 f"render_mode must be one of {METADATA['render_modes']}, not {render_mode!r}"
             )
         self.game = game
+        self.possible_agents = list(game.agents)
         self.render_mode = render_mode
         self.simulator = Simulator(game, max_cycles)
 

@@ -24,7 +24,6 @@ class ParallelGame(GameInterface, ParallelEnv[str, Observation, Any]):
     def __init__(self, game: Game, max_cycles: int = 1, render_mode: str | None = None) -> None:
         super().__init__(game, max_cycles, render_mode)
         self.metadata = {**METADATA, "name": f"{game.name}_v0", "is_parallelizable": True}
-        self.possible_agents = list(game.agents)
         self.agents: list[str] = []
         self.observation_spaces = {agent: self._box(game.n_features) for agent in game.agents}
         self.action_spaces = {agent: Discrete(game.n_actions) for agent in game.agents}
