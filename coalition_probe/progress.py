@@ -2,7 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 Item = TypeVar("Item")
 
@@ -13,9 +17,15 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
         yield from items
         return
 
-    from rich.console import Console
     from rich.markup import escape
     from rich.progress import track
 
-    console = Console(stderr=True)
-    yield from track(items, escape(description), total, console=console, transient=True)
+    yield from track(items, escape(description), total, console=_console(), transient=True)
+
+
+@cache
+def _console() -> "Console":
+    """One console for all bars, so that nested ones stack."""
+    from rich.console import Console
+
+    return Console(stderr=True)

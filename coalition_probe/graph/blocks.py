@@ -25,7 +25,7 @@ def split(excess: Excess, block: Array, alpha: float, *, adjusted: bool = True) 
         if len(members) < 2:
             continue
         part = excess.among(members)
-        side = _weakest_cut(part)
+        side = weakest_cut(part)
         if len(members) > 2 or not adjusted:
             if _ties(part, side[None], ~side[None], alpha, adjusted).item() >= alpha:
                 pending += [members[side], members[~side]]
@@ -75,7 +75,8 @@ def _ties(excess: Excess, first: Array, second: Array, alpha: float, adjusted: b
     return np.where(np.where(lone, strong, bridge), 0, p)
 
 
-def _weakest_cut(excess: Excess) -> Array:
+def weakest_cut(excess: Excess) -> Array:
+    """The sweep cut of the graph of positive excess, as one boolean per agent."""
     if len(excess.pair_p) == 2:
         return np.array([True, False])
     weights = np.maximum(excess.z, 0).max(axis=0) ** 2

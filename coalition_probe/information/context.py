@@ -1,20 +1,23 @@
 """Removing what the episode's clock and the given context explain."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from coalition_probe.capture.arrays import Array, to_numpy
+from coalition_probe.capture.recording import Recording
 from coalition_probe.information.components import normal_scores
 from coalition_probe.information.rows import Rows
+from coalition_probe.information.smoothing import count_needed, orthonormal, smooth_functions
 
 MAX_COLUMNS = 256
 # Context with at least this many rows for each of its values is treated as discrete.
 ROWS_PER_STRATUM = 4
-# A continuous context gets one smooth function for this many rows, up to the number of landmarks.
+# A continuous context gets at most one smooth function for this many rows.
 ROWS_PER_FUNCTION = 3
-LANDMARKS = 512
 
 
 def as_context(given: Any, samples: int) -> Array | None:
@@ -46,32 +49,55 @@ def _as_numbers(column: Array) -> Array:
         return np.eye(len(labels))[codes] if len(labels) <= 32 else codes.astype(np.float64)
 
 
+@dataclass(frozen=True, eq=False)
 class Context:
-    """A regression on the step within the episode, and on ``given`` ``(rows, columns)``.
+    """A regression on the step within the episode, and on the given context.
 
-    Steps and discrete context form strata, whose means are removed exactly. Continuous context
-    is removed by projection on smooth functions of it.
+    Attributes:
+        strata: One label per row, from the step and any discrete context. Their means are removed.
+        functions: Orthonormal ``(rows, count)``, smooth in a continuous context; projected out.
     """
 
-    def __init__(self, rows: Rows, given: Array | None, seed: int) -> None:
-        self.strata = _clock(rows)
-        self.functions: Array | None = None
-        if given is not None:
-            given = np.column_stack([given, self.strata])
-            joint = np.unique(given, axis=0, return_inverse=True)[1].ravel()
-            if joint.max() < len(rows) / ROWS_PER_STRATUM:
-                self.strata = joint
-            else:
-                functions = _smooth_functions(given, len(rows) // ROWS_PER_FUNCTION, seed)
-                self.functions = _orthonormal(_centred(functions, self.strata))
-        self._blocks = rows.blocks
+    rows: Rows
+    strata: Array
+    functions: Array | None = None
+
+    @staticmethod
+    def of(recording: Recording, rows: Rows, given: Array | None, seed: int) -> "Context":
+        """Choose the strata and the functions. ``given`` has one row per row of the recording."""
+        clock = _clock(rows)
+        if given is None:
+            return Context(rows, clock)
+        values = np.unique(given[rows.kept], axis=0, return_inverse=True)[1].ravel()
+        joint = np.unique(values * (clock.max() + 1) + clock, return_inverse=True)[1]
+        if joint.max() < len(rows) / ROWS_PER_STRATUM:
+            return Context(rows, joint)
+        # Values too many to cross with the clock may still be few enough to remove exactly.
+        exact = values.max() + 1 if values.max() < min(len(rows) / ROWS_PER_STRATUM, 512) else 0
+        points = np.column_stack([given[rows.kept], clock])
+        functions = smooth_functions(points, len(rows) // ROWS_PER_FUNCTION - exact, seed)
+        functions = np.column_stack([values[:, None] == np.arange(exact), functions])
+        functions = orthonormal(_centred(functions, clock))
+
+        def responses() -> Iterator[Array]:
+            for agent, layer in recording.items():
+                present = recording.present[agent][rows.kept]
+                scores = np.zeros((len(rows), layer.shape[1]), np.float32)
+                if present.any():
+                    own = normal_scores(layer[rows.kept[present]])
+                    scores[present] = _centred(own, clock[present])
+                yield scores
+
+        middle = np.searchsorted(rows.blocks, rows.blocks[len(rows) // 2])
+        count = count_needed(functions, responses(), int(middle))
+        return Context(rows, clock, functions[:, : max(count, exact)])
 
     def remove(self, values: Array, present: Array) -> Array:
         """The residual of ``values``, which hold one row for each True in ``present``."""
         residual = _centred(values, self.strata[present])
         if (functions := self.functions) is not None:
             if not present.all():
-                functions = _orthonormal(_centred(functions[present], self.strata[present]))
+                functions = orthonormal(_centred(functions[present], self.strata[present]))
             residual -= functions @ (functions.T @ residual)
         return residual
 
@@ -79,17 +105,19 @@ class Context:
         """By what factors residuals understate chance: judged by blocks, and by frequencies.
 
         A fit takes some of the noise with it. It takes more from agents with ``memory`` (their
-        autocorrelation) when the context changes slowly too.
+        autocorrelation), and more again when the context changes slowly too.
         """
-        blocks, strata = _indicators(self._blocks), _indicators(self.strata)
-        sizes, counts = np.bincount(self._blocks), np.maximum(np.bincount(self.strata), 1)
+        blocks, strata = _indicators(self.rows.blocks), _indicators(self.strata)
+        sizes, counts = np.bincount(self.rows.blocks), np.bincount(self.strata)
         row_leverage = 1 / counts[self.strata]
         block_leverage = (blocks @ strata.T).power(2) @ (1 / counts) / sizes
+        fitted = 0.0
         if self.functions is not None:
+            fitted = self.functions.shape[1] / len(self.rows)
             row_leverage = row_leverage + np.square(self.functions).sum(axis=1)
             block_leverage += np.square(blocks @ self.functions).sum(axis=1) / sizes
         fast, slow = _understatement(row_leverage), _understatement(block_leverage)
-        extra = max(memory, 0) * max(slow - fast, 0)
+        extra = max(memory, 0) * max(slow - fast, fast * fitted / (1 - fitted))
         return fast + extra, _understatement(row_leverage.mean(keepdims=True)) + extra
 
 
@@ -120,40 +148,3 @@ def _centred(values: Array, strata: Array) -> Array:
     means = _indicators(strata).astype(np.float64) @ values
     means /= np.maximum(np.bincount(strata), 1)[:, None]
     return values - means.astype(np.float32)[strata]
-
-
-def _orthonormal(functions: Array) -> Array:
-    variances, axes = np.linalg.eigh((functions.T @ functions).astype(np.float64))
-    kept = variances > 1e-5 * variances.max(initial=0)
-    return functions @ (axes[:, kept] / np.sqrt(variances[kept])).astype(np.float32)
-
-
-def _smooth_functions(given: Array, count: int, seed: int) -> Array:
-    """``(rows, at most count)``: the smoothest eigenfunctions of a Matérn kernel on the context."""
-    points = normal_scores(given[:, np.ptp(given, axis=0) > 0]).astype(np.float64)
-    points /= points.std(axis=0)
-    distinct = np.unique(points, axis=0)
-    landmarks = np.random.default_rng(seed).permutation(distinct)[:LANDMARKS]
-    strengths, axes = np.linalg.eigh(_kernel(landmarks, landmarks))
-    kept = np.flatnonzero(strengths > 1e-10 * strengths[-1])[::-1][: max(count, 1)]
-    weights = axes[:, kept] / strengths[kept]
-    parts = np.array_split(points, len(points) // 4096 + 1)
-    functions = np.concatenate(
-        [(_kernel(p, landmarks) @ weights).astype(np.float32) for p in parts]
-    )
-    return functions / np.linalg.norm(functions, axis=0)
-
-
-def _kernel(points: Array, landmarks: Array) -> Array:
-    """One term per column, for effects that add up, and one over all, for those that interact."""
-
-    def matern(distance: Array) -> Array:
-        return (1 + distance) * np.exp(-distance)
-
-    columns = points.shape[1]
-    additive, squares = np.zeros((2, len(points), len(landmarks)))
-    for column in range(columns):
-        distance = np.abs(points[:, column, None] - landmarks[:, column])
-        additive += matern(distance)
-        squares += distance**2
-    return additive / columns + matern(np.sqrt(squares / columns))

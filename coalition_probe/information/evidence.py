@@ -67,10 +67,10 @@ def gather(
     """Compare every pair of agents, in every view, at every delay up to ``lags`` steps."""
     check_memory(_bytes_needed(recording, given, components, broad))
     rows = arrange(recording)
-    context = Context(rows, None if given is None else given[rows.kept], seed)
+    context = Context.of(recording, rows, given, seed)
     features = Features.of(recording, rows, context, components, broad, seed)
     memory = features.memory()
-    views = list(features.views(memory))
+    views = list(features.views(memory, context))
     delays = [rows.lagged(lag) for lag in range(1, min(lags, int(np.ptp(rows.steps))) + 1)]
     delays = [pair for pair in delays if len(pair[0]) >= LEAST_OVERLAP]
 

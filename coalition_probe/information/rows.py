@@ -99,7 +99,8 @@ def _fresh(prints: Array, episodes: Array) -> Array:
         whole, return_index=True, return_inverse=True, return_counts=True
     )
     allowed = counts // np.gcd.reduce(counts)
-    if lengths[first].sum() >= RICH and len(np.unique(counts)) <= 2:
+    copied = 1 - len(counts) / len(whole) > 0.1
+    if copied and lengths[first].sum() >= RICH and len(np.unique(counts)) <= 2:
         allowed = np.ones_like(counts)
     order = np.argsort(kinds, kind="stable")
     repeat = np.empty_like(order)

@@ -19,6 +19,7 @@ from coalition_probe.information.components import (
 )
 from coalition_probe.information.context import Context
 from coalition_probe.information.rows import Rows
+from coalition_probe.information.smoothing import orthonormal
 
 ROWS_PER_COMPONENT = 5
 # The broad view costs 16 times the leading one for every pair.
@@ -67,7 +68,10 @@ class Features:
                 continue
             at = slice(None) if mask.all() else mask
             scores = normal_scores(layer[at] if in_place else layer[rows.kept[at]])
-            found = principal_components(context.remove(scores, mask), linear, seed)
+            residual = context.remove(scores, mask)
+            if rows.episodes[-1] and not rows.whole_episodes:
+                residual = _levelled(residual, context.strata[mask])
+            found = principal_components(residual, linear, seed)
             features[: found.shape[1], at] = found.T
             if total > linear:
                 # Sizes reveal dependence that is not monotone, such as y = x**2.
@@ -88,20 +92,41 @@ class Features:
         each = (carried / (lengths + ~live)).sum(axis=1)[live[:, 0]] / live.sum(axis=1)[live[:, 0]]
         return float(min(np.median(each) * len(self.rows) / len(later), 0.99))
 
-    def views(self, memory: float) -> Iterator[View]:
+    def views(self, memory: float, context: Context) -> Iterator[View]:
         """The leading components; then, where they apply, the broad view and the changes."""
         yield View("leading", self.values[:, : self.linear], self.count)
         if self.values.shape[1] > self.linear:
             yield View("broad", self.values, self.values.shape[1])
         if memory > SLOW:
-            # One filter for all agents: a filter for each would bend a common drive into groups.
-            leading = self.values[:, : self.count]
-            later, earlier = self.rows.lagged(1)
-            changes = leading * np.float32(np.sqrt(1 - memory**2))
-            both = (self.present[:, later] & self.present[:, earlier])[:, None]
-            steps = leading.take(later, 2) - np.float32(memory) * leading.take(earlier, 2)
-            changes[..., later] = np.where(both, steps, changes.take(later, 2))
+            changes = self._changes(self.values[:, : self.count], self.present, memory)
+            if context.functions is not None:
+                # The fit of the context left its own errors behind, in the same few shapes for
+                # every agent. Filtering magnifies them, so those shapes are removed again.
+                always = np.ones((1, len(self.rows)), bool)
+                shapes = orthonormal(self._changes(context.functions.T[None], always, memory)[0].T)
+                changes -= changes @ shapes @ shapes.T * self.present[:, None]
             yield View("changes", changes, self.count)
+
+    def _changes(self, values: Array, present: Array, memory: float) -> Array:
+        """What the step before does not predict.
+
+        There is one filter for all agents: one for each would bend a common drive into groups.
+        """
+        later, earlier = self.rows.lagged(1)
+        changes = values * np.float32(np.sqrt(1 - memory**2))
+        steps = values.take(later, 2) - np.float32(memory) * values.take(earlier, 2)
+        both = (present[:, later] & present[:, earlier])[:, None]
+        changes[..., later] = np.where(both, steps, changes.take(later, 2))
+        return changes
+
+
+def _levelled(residual: Array, steps: Array) -> Array:
+    """With the same spread at every step, as the null model of frequencies assumes."""
+    spreads = np.bincount(steps, np.einsum("ru,ru->r", residual, residual))
+    spreads /= np.maximum(np.bincount(steps), 1)
+    if not (typical := spreads[steps].mean()):
+        return residual
+    return residual * np.sqrt(typical / (spreads + typical / 50)).astype(np.float32)[steps, None]
 
 
 def feature_counts(
