@@ -9,6 +9,7 @@ from coalition_baselines.learners.networks import Networks, seed_streams
 from coalition_baselines.learners.policy import Policy
 from coalition_baselines.learners.reinforce import Settings
 from coalition_baselines.learners.spaces import Spaces
+from coalition_baselines.learners.threads import threads_for
 from coalition_envs.oracle import Oracle
 from coalition_probe.progress import progress
 
@@ -35,8 +36,9 @@ def imitate(
     for update in progress(range(settings.updates), "Imitating"):
         observations = np.concatenate([game.deal(rng, settings.batch) for rng in input_streams])
         labels = networks.from_copies(game.labels(observations, round=update), np.int64)
-        inputs, logits = networks.forward(networks.from_copies(observations))
-        one_hot = torch.zeros_like(logits).scatter_(1, labels, 1)
-        networks.backward(inputs, (logits.softmax(1) - one_hot) / settings.batch)
-        networks.descend(settings.learning_rate)
+        with threads_for(networks.parameters.numel() * settings.batch):
+            inputs, logits = networks.forward(networks.from_copies(observations))
+            one_hot = torch.zeros_like(logits).scatter_(1, labels, 1)
+            networks.backward(inputs, (logits.softmax(1) - one_hot) / settings.batch)
+            networks.descend(settings.learning_rate)
     return networks.policies()

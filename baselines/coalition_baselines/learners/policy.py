@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from coalition_baselines.learners.spaces import Spaces
+from coalition_baselines.learners.threads import threads_for
 
 Act = Callable[..., dict[str, Any]]
 
@@ -91,7 +92,9 @@ class Policy(nn.Module):
         forbidden: np.ndarray | None = None,
     ) -> np.ndarray:
         """Actions ``(..., agents)``: sampled with ``rng``, or the likeliest ones without it."""
-        logits = self(torch.as_tensor(features).to(self.logits.weight)).float().cpu().numpy()
+        inputs = torch.as_tensor(features).to(self.logits.weight)
+        with threads_for(inputs.numel() * self.logits.weight.shape[-1]):
+            logits = self(inputs).float().cpu().numpy()
         if rng is not None:
             logits = logits + rng.gumbel(size=logits.shape)
         if forbidden is not None:

@@ -17,6 +17,7 @@ from torch import Tensor
 from coalition_baselines.learners.arenas import EnvSource, Situation, make_arena
 from coalition_baselines.learners.networks import Networks, seed_streams
 from coalition_baselines.learners.policy import Policy
+from coalition_baselines.learners.threads import threads_for
 from coalition_envs.core.arguments import whole_number
 from coalition_probe.progress import progress
 
@@ -135,6 +136,7 @@ class Reinforce:
         )
         self._shape = (len(seeds), settings.batch, len(self._arena.spaces.agents))
         self._baseline = _RollingMean(settings.baseline_window, len(seeds), self._shape[2])
+        self._work = self.networks.parameters.numel() * settings.batch
         self._uniform = np.zeros(self._shape, np.float32)
 
     def __iter__(self) -> Iterator[Update]:
@@ -145,9 +147,12 @@ class Reinforce:
         """A copy of each seed's population as it is now."""
         return self.networks.policies()
 
-    @torch.inference_mode()
     def update(self) -> Update:
         """Play one batch of episodes and take one step up the policy gradient."""
+        with torch.inference_mode(), threads_for(self._work):
+            return self._update()
+
+    def _update(self) -> Update:
         steps, actions, rewards, acting = self._play()
         returns = rewards.copy()
         for t in reversed(range(len(steps) - 1)):
