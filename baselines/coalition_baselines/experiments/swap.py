@@ -113,7 +113,7 @@ def _beside_paper(results: Sequence[dict[str, Any]], episodes: np.ndarray) -> Ta
         ["Mean reward at the end", "as before", spread(final)],
         ["Ends within 0.02 of the reward before, or above", "yes", tally(final > before - 0.02)],
     ]
-    for mover, (old, new) in zip(MOVERS, ("AB", "BA"), strict=True):
+    for mover, (old, new) in zip(MOVERS, (("A", "B"), ("B", "A")), strict=True):
         curves = [result["mi_with_group"][f"agent_{mover}"] for result in results]
         for group, role, stated in ((old, "old", "falls"), (new, "new", "rises")):
             start, end = (np.mean([c[group][at] for c in curves]) for at in (SWAP_POINT - 1, -1))
