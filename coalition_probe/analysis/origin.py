@@ -39,7 +39,7 @@ def with_origins(
 def _shows(view: Dependence, inside: Array, outside: Array) -> bool:
     """Whether most members are clearly closer to each other than to the agents around them."""
     weight = view.weight[inside]
-    variance = (view.chance_variance + view.noise_per_weight * np.maximum(view.weight, 0))[inside]
+    variance = view.variance_at(view.weight)[inside]
     variance *= view.count[inside] > 0
     mates = inside.sum() - 1
     within, across = weight[:, inside].sum(axis=1) / mates, weight[:, outside].mean(axis=1)

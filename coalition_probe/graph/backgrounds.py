@@ -71,7 +71,7 @@ class Drive:
         view, across = self.view, labels[:, None] != labels
         expected, yardsticks = self._expected(labels, across)
         drive = np.maximum(expected - self.floor, 0)
-        variance = view.chance_variance + view.noise_per_weight * drive
+        variance = view.variance_at(drive)
         freedom = np.inf
         if scatter:
             unit = drive**2 * np.median(view.count[self.pairs]) / np.maximum(view.count, 1)
@@ -91,7 +91,7 @@ class Drive:
             shared_error[members] = 1 / max(np.square(level[pairs]).sum() / 2, 1)
         excess = Excess(
             z=z[None],
-            skew=np.minimum(2.5 * deviation / (expected + view.chance), MOST_SKEW)[None]
+            skew=np.minimum(3 * deviation / (expected + view.chance), MOST_SKEW)[None]
             * self.pairs,
             level=level[None],
             likeness=_likeness(view, drive)[None] * ~across,

@@ -84,6 +84,10 @@ class Dependence:
         """Each pair's own p-value, not adjusted for the others."""
         return np.where(self.count > 0, tail(self.z, self.skew), 1.0)
 
+    def variance_at(self, weight: Array) -> Array:
+        """The variance of the measured weight, if the true one is ``weight``."""
+        return self.chance_variance + self.noise_per_weight * np.maximum(weight, 0)
+
     def among(self, agents: Array) -> "Dependence":
         """The pairs of some of the agents."""
         block = np.ix_(agents, agents)
