@@ -15,7 +15,7 @@ Tokens = tuple[int, ...]
 
 # What continues a word: letters, digits and combining accents. Scripts that are written without
 # spaces (Thai, Lao, Chinese, Japanese) or attach particles to names (Korean) do not.
-_WORD = r"(?:[^\W\u0e00-\u0eff\u2e80-\ud7ff]|[\u0300-\u036f])"
+WORD = r"(?:[^\W\u0e00-\u0eff\u2e80-\ud7ff]|[\u0300-\u036f])"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def find_mentions(text: str, names: Mapping[str, str]) -> dict[str, list[tuple[i
                 raise ValueError(f"roles {other!r} and {role!r} are both named {name!r}")
     spellings = "|".join(map(re.escape, sorted(role_of, key=len, reverse=True)))
     spans: dict[str, list[tuple[int, int]]] = {role: [] for role in names}
-    for match in re.finditer(f"(?<!{_WORD})(?:{spellings})(?!{_WORD})", text):
+    for match in re.finditer(f"(?<!{WORD})(?:{spellings})(?!{WORD})", text):
         spans[role_of[match.group()]].append(match.span())
     for role, found in spans.items():
         if not found:

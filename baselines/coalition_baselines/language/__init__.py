@@ -1,0 +1,1 @@
+"""Prompt sets, controls and protocols for finding teams in a language model."""

@@ -1,0 +1,88 @@
+"""The default protocol: balanced prompts, a question per role, and a calibrated layer sweep."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from coalition_baselines.language.arms import ARMS, CONTROLS, MENTIONS, TRAINED, read_arm
+from coalition_baselines.language.framing import asking, frame
+from coalition_baselines.language.sampling import draw_prompts
+from coalition_baselines.language.subject import Subject
+from coalition_baselines.language.templates import PromptSet, Teams
+from coalition_probe.analysis.layers import LayerSweep
+from coalition_probe.controls.roles import sweep_roles
+from coalition_probe.integrations.huggingface.layers import checked_layers, depth_of
+
+PROMPTS = 200
+# Shares of the model's depth. Earlier layers know little of the context; later ones cost more.
+DEPTHS = (0.4, 0.5, 0.6, 0.7, 0.8)
+PERMUTATIONS = 199
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one way of reading the roles gave: a layer sweep for each arm."""
+
+    sweeps: dict[str, LayerSweep]
+
+    def groups(self, arm: str = TRAINED) -> Teams:
+        """The significant groups in the layer with the strongest evidence."""
+        sweep = self.sweeps[arm]
+        return () if sweep.best is None else sweep.reports[sweep.best].groups
+
+    def anywhere(self, arm: str) -> set[frozenset[str]]:
+        """The groups that are significant in any layer."""
+        reports = self.sweeps[arm].reports.values()
+        return {frozenset(group) for report in reports for group in report.groups}
+
+    def recovers(self, arm: str, teams: Teams) -> bool:
+        """Whether ``arm`` finds ``teams``.
+
+        The trained model must give them exactly, in its best layer. For a control, one of the
+        teams in any layer is enough, so that doubt always counts against a finding.
+        """
+        wanted = set(map(frozenset, teams))
+        if arm == TRAINED:
+            return set(map(frozenset, self.groups())) == wanted
+        return not wanted.isdisjoint(self.anywhere(arm))
+
+    @property
+    def artefacts(self) -> Teams:
+        """The trained model's groups around which a control draws the same boundary."""
+        roles = frozenset(next(iter(self.sweeps[TRAINED].reports.values())).agents)
+        found = {group for arm in CONTROLS for group in self.anywhere(arm)}
+        boundaries = found | {roles - group for group in found}
+        return tuple(group for group in self.groups() if frozenset(group) in boundaries)
+
+    @property
+    def coalitions(self) -> Teams:
+        """The trained model's groups that no control explains."""
+        return tuple(group for group in self.groups() if group not in self.artefacts)
+
+
+def examine(
+    subject: Subject,
+    prompt_set: PromptSet,
+    seed: int,
+    *,
+    prompts: int = PROMPTS,
+    layers: list[int] | None = None,
+    apart: Teams | None = None,
+) -> dict[str, Finding]:
+    """A `Finding` for each question in ``prompt_set``, and then for the first and last mention.
+
+    ``apart`` upsets the balance on purpose: members of these teams never stand next to each other.
+    """
+    spread = [round(share * depth_of(subject.model)) for share in DEPTHS]
+    layers = sorted(set(checked_layers(subject.model, layers or spread)))
+    drawn = draw_prompts(prompt_set, prompts, seed, apart=apart)
+    questions = [asking(subject.tokenizer, ask) for ask in prompt_set.asks]
+    framed = partial(frame, subject.tokenizer)
+
+    sweeps: dict[str, dict[str, LayerSweep]] = {str(r): {} for r in (*questions, *MENTIONS)}
+    for arm in ARMS:
+        states = read_arm(arm, subject, drawn, [*MENTIONS, *questions], layers, seed, framed)
+        for reading, recordings in states.items():
+            sweeps[str(reading)][arm] = sweep_roles(
+                recordings, permutations=PERMUTATIONS, seed=seed
+            )
+    return {reading: Finding(by_arm) for reading, by_arm in sweeps.items()}
