@@ -7,6 +7,7 @@ import pytest
 
 from coalition_probe.graph.fiedler import fiedler_cut
 from coalition_probe.report.model import Coalition, Report
+from coalition_probe.tracking.timeline import Change, Timeline, Window
 
 
 @pytest.fixture(scope="session")
@@ -79,15 +80,11 @@ def make_timeline():
         (mover, *first), (other, *second), *rest = before = report.groups
         after = ((mover, *second), (other, *first), *rest)
         windows = [
-            SimpleNamespace(start=start, stop=start + 100, groups=before if start < 250 else after)
+            Window(start, start + 100, before if start < 250 else after, report.mi)
             for start in range(0, 500, 50)
         ]
-        change = SimpleNamespace(
-            sample=275, moved=(mover, other), before=before, after=after, p_value=0.003
-        )
-        return SimpleNamespace(
-            agents=report.agents, windows=windows, changes=[change], settings={"window": 100}
-        )
+        change = Change(275, (mover, other), before, after, p_value=0.003)
+        return Timeline(report.agents, tuple(windows), (change,), {"window": 100})
 
     return make
 

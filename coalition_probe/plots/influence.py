@@ -53,7 +53,7 @@ def plot_influence(
     grouping = Grouping.of(len(source.agents), source.agents, groups)
     group_of = grouping.group_of
     rings: dict[int | None, list[str]] = {}
-    for agent in grouping.ordered:
+    for agent in _along_edges(grouping.ordered, source.edges, group_of):
         rings.setdefault(group_of.get(agent), []).append(agent)
 
     # The rings fill a grid of square cells. Coordinates are points, as the axis is now.
@@ -91,6 +91,23 @@ def plot_influence(
     ax.set(aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     return ax
+
+
+def _along_edges(
+    agents: Sequence[str], edges: Sequence[tuple[str, str]], group_of: dict[str, int]
+) -> list[str]:
+    """``agents``, each followed by a groupmate that it moves, so that a cycle is drawn as one."""
+    moved: dict[str, list[str]] = {agent: [] for agent in agents}
+    for source, target in edges:
+        if group_of.get(source) == group_of.get(target):
+            moved[source].append(target)
+    order: dict[str, None] = {}
+    for start in agents:
+        agent: str | None = start
+        while agent is not None and agent not in order:
+            order[agent] = None
+            agent = next((target for target in moved[agent] if target not in order), None)
+    return list(order)
 
 
 def _radius(members: Sequence[str], cell: float, font: float | None) -> float:

@@ -31,14 +31,14 @@ def plot_layer_sweep(sweep: LayerSweep, ax: Axes | None = None) -> Axes:
     for index in found:
         label = "Coalitions found" if index == found[0] else None
         ax.axvspan(
-            index - 0.5, index + 0.5, 0, 0.85, color=PALETTE[3], alpha=0.2, linewidth=0, label=label
+            index - 0.5, index + 0.5, 0, 0.8, color=PALETTE[3], alpha=0.2, linewidth=0, label=label
         )
     if sweep.best is not None:
         best = layers.index(sweep.best)
         ax.plot(best, within[best], "*", color=INK, markersize=10, label="Best layer")
     name_columns(ax, layers)
     ax.set(xlabel="Layer", ylabel="Mean mutual information (nats)")
-    ax.set_ylim(0, 1.2 * ax.get_ylim()[1])
+    ax.set_ylim(0, 1.25 * ax.get_ylim()[1])
     ax.legend(fontsize=FONT_SIZE - 1, frameon=False, ncols=2, loc="upper center")
     return ax
 

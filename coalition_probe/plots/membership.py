@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +15,7 @@ from coalition_probe.plots.grouping import Grouping
 from coalition_probe.plots.style import INK, colour, name_rows, styled
 
 if TYPE_CHECKING:
-    from coalition_probe.tracking.timeline import Timeline
+    from coalition_probe.tracking.timeline import Groups, Timeline
 
 NO_GROUP = -1
 NO_GROUP_COLOUR = "#EBEBEB"
@@ -31,12 +32,10 @@ def plot_membership(timeline: Timeline, ax: Axes | None = None) -> Axes:
     first = next((window.groups for window in windows if window.groups), ())
     grouping = Grouping.of(len(timeline.agents), timeline.agents, first)
     names = grouping.ordered
-    identities = lasting_identities(names, [window.groups for window in windows])
+    edges, partitions = _stretches(timeline)
+    identities = lasting_identities(names, partitions)
 
     ax = styled(ax)
-    # Windows overlap, so each is drawn over the samples that are nearest its centre.
-    centres = np.array([(window.start + window.stop) / 2 for window in windows])
-    edges = [windows[0].start, *(centres[1:] + centres[:-1]) / 2, windows[-1].stop]
     colours = [NO_GROUP_COLOUR, *map(colour, range(identities.max() + 1))]
     ax.pcolormesh(
         edges,
@@ -60,6 +59,27 @@ def plot_membership(timeline: Timeline, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(edges[0], edges[-1]), xlabel="Sample")
     ax.spines["left"].set_visible(False)
     return ax
+
+
+def _stretches(timeline: Timeline) -> tuple[list[float], list[Groups]]:
+    """The edges of consecutive stretches of samples, and the groups to draw in each.
+
+    Windows overlap, so each stands for the samples nearest its centre. One that spans a confirmed
+    change mixes two arrangements, and gives way to those on either side of the change.
+    """
+    windows = timeline.windows
+    centres = np.array([(window.start + window.stop) / 2 for window in windows])
+    changes = [change for change in timeline.changes if change.p_value is not None]
+    ends = windows[0].start, windows[-1].stop
+    moments = [change.sample for change in changes if ends[0] < change.sample < ends[1]]
+    edges = sorted({*ends, *(centres[1:] + centres[:-1]) / 2, *moments})
+    partitions = []
+    for middle in map(np.mean, pairwise(edges)):
+        window = windows[np.abs(centres - middle).argmin()]
+        spanned = [change for change in changes if window.start < change.sample < window.stop]
+        past = [change.after for change in spanned if change.sample < middle]
+        partitions.append(past[-1] if past else spanned[0].before if spanned else window.groups)
+    return edges, partitions
 
 
 def lasting_identities(

@@ -108,12 +108,10 @@ def name_columns(ax: Axes, names: Sequence[object]) -> None:
     """Name columns 0, 1, ...: level if there is room, else upright, and only as many as fit."""
     texts = [name_text(name) for name in names]
     column = size_in_points(ax)[0] / len(texts)
-    longest = text_width(max(texts, key=len), FONT_SIZE)
+    longest = text_width(max(texts, key=len), FONT_SIZE) + 3
     # Short names such as layer numbers read better thinned out than turned.
     upright = longest > column and max(map(len, texts)) > 3
-    kept = spaced(
-        range(len(texts)), (FONT_SIZE * LINE_SPACING if upright else longest + 3) / column
-    )
+    kept = spaced(range(len(texts)), (FONT_SIZE * LINE_SPACING if upright else longest) / column)
     ax.set_xticks(kept, [texts[index] for index in kept], rotation=90 if upright else 0)
     ax.set_xlim(-0.5, len(texts) - 0.5)
 

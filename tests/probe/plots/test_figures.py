@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 from types import SimpleNamespace
 
@@ -120,6 +121,17 @@ def test_arrows_run_from_the_actor_to_the_moved(make_report, ax):
     name_at = {tuple(label.xy): label.get_text() for label in ax.texts}
     arrows = {tuple(name_at[tuple(end)] for end in arrow._posA_posB) for arrow in ax.patches}
     assert arrows == set(report.influence.edges)
+
+
+def test_a_window_that_spans_a_change_is_drawn_as_its_two_sides(make_report, make_timeline, ax):
+    report = make_report([3, 3])
+    timeline = make_timeline(report)
+    mixed = [replace(w, groups=()) if w.start < 275 < w.stop else w for w in timeline.windows]
+    plots.plot_membership(replace(timeline, windows=mixed), ax)
+    mesh = ax.collections[0]
+    starts = mesh.get_coordinates()[0, :-1, 0]
+    np.testing.assert_array_equal(mesh.get_array()[0], starts >= 275)
+    assert not mesh.get_array()[1].any()
 
 
 def test_a_group_keeps_its_colour_through_moves_gaps_and_reordering():
