@@ -1,5 +1,6 @@
 """Arrays of any framework, as NumPy."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,3 +34,12 @@ def to_numbers(values: Any, what: str) -> Array:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{what} must be real numbers, not {array.dtype}")
     return array
+
+
+def flatten_features(values: Any, leading: tuple[int, ...]) -> Array:
+    """An observation batch as ``(*leading, features)``; a dict's or tuple's parts lie side by side."""
+    if isinstance(values, Mapping):
+        values = tuple(values[key] for key in sorted(values.keys()))
+    if isinstance(values, tuple):
+        return np.concatenate([flatten_features(part, leading) for part in values], axis=-1)
+    return to_numpy(values).reshape(*leading, -1)

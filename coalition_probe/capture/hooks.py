@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,9 @@ import torch
 from torch import nn
 from torch.compiler import is_compiling
 
-from coalition_probe.capture.tensors import select_tensor
+from coalition_probe.capture.arrays import Array
+from coalition_probe.capture.layers import find_layer
+from coalition_probe.capture.tensors import copy_out, select_tensor
 
 _INPUT = "input"
 
@@ -19,26 +21,37 @@ def tapped(
     module: nn.Module,
     layer: str,
     selector: str,
-    listening: Callable[[], bool],
     take: Callable[[torch.Tensor], None],
 ) -> AbstractContextManager[None]:
-    """Pass the tensor that ``layer`` names to ``take`` whenever ``module`` runs while listening."""
+    """Pass the tensor that ``layer`` names to ``take`` whenever ``module`` runs."""
     first, _, rest = selector.partition(".")
     before = first == _INPUT
     selector = rest if before else selector
 
-    def deliver(value: Any) -> None:
-        if listening():
-            if selector or type(value) is not torch.Tensor:
-                value = select_tensor(module, value, selector, layer)
-            take(value)
-
     def hook(_: nn.Module, inputs: Any, output: Any = None) -> None:
-        # Traced into a graph, the hook would force a recompilation at every call.
-        run = torch.compiler.disable(deliver) if is_compiling() else deliver
-        run(list(inputs) if before else output)
+        value = inputs if before else output
+        if selector or type(value) is not torch.Tensor:
+            value = select_tensor(None if before else module, value, selector, layer)
+        # Traced into a graph, the copy would force a recompilation at every call.
+        (torch.compiler.disable(take) if is_compiling() else take)(value)
 
     return attached(module, hook, before=before)
+
+
+@contextmanager
+def collected(policy: nn.Module, layers: Iterable[str]) -> Iterator[dict[str, list[Array]]]:
+    """Yield a list for each layer, which gains a copy of its output each time that it fires."""
+    copies: dict[str, list[Array]] = {layer: [] for layer in layers}
+    with ExitStack() as stack:
+        stack.enter_context(eager([policy]))
+        for layer, kept in copies.items():
+            module, selector = find_layer(policy, layer)
+            stack.enter_context(tapped(module, layer, selector, partial(_keep_copy, kept)))
+        yield copies
+
+
+def _keep_copy(copies: list[Array], tensor: torch.Tensor) -> None:
+    copies.append(copy_out(tensor))
 
 
 @contextmanager

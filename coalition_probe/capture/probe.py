@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
 
 from coalition_probe.capture.layers import find_layer
-from coalition_probe.capture.recorder import Recorder
+from coalition_probe.capture.recorder import Recorder, layer_names
 from coalition_probe.capture.rows import Source
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ class Probe(Recorder):
     ) -> None:
         import torch
 
-        layers = [layer] if isinstance(layer, str | int) else list(layer)
-        layers = list(map(str, layers))
+        layers = layer_names(layer)
         self.policies = dict(policies) if isinstance(policies, torch.nn.ModuleDict) else policies
         if isinstance(self.policies, Mapping):
             if agents is not None or options.get("agent_axis") is not None:
@@ -73,15 +72,8 @@ class Probe(Recorder):
             with ExitStack() as hooks:
                 hooks.enter_context(eager(self._modules))
                 for module, selector, source in self._taps:
-                    hooks.enter_context(
-                        tapped(
-                            module,
-                            str(source.layer),
-                            selector,
-                            lambda: self._listening,
-                            self._taker(source),
-                        )
-                    )
+                    take = self._taker(source)
+                    hooks.enter_context(tapped(module, str(source.layer), selector, take))
                 self._hooks = hooks.pop_all()
             self._open = True
             self._update_listening()
@@ -100,8 +92,11 @@ class Probe(Recorder):
     def _taker(self, source: Source) -> Callable[[Tensor], None]:
         from coalition_probe.capture.tensors import copy_out
 
-        capture = self._capture
-        return lambda tensor: capture(source, copy_out(tensor))
+        def take(tensor: Tensor) -> None:
+            if self._listening:
+                self._capture(source, copy_out(tensor))
+
+        return take
 
 
 def _taps_per_agent(

@@ -50,7 +50,7 @@ class Recorder:
         self,
         agents: Iterable[Any] | None = None,
         *,
-        layers: Sequence[str] = ("hidden",),
+        layers: str | Sequence[str] = "hidden",
         agent_axis: int | None = None,
         on_repeat: Literal["error", "last"] = "error",
         on_missing: Literal["error", "absent"] = "error",
@@ -67,7 +67,7 @@ class Recorder:
         if agent_axis is not None and agents is None:
             raise ValueError("agent_axis needs agents=[...], the names along that axis in order")
         self.agents = None if agents is None else _distinct(agents, "agents")
-        self.layers = _distinct([layers] if isinstance(layers, str) else layers, "layers")
+        self.layers = layer_names(layers)
         self.provenance = {
             "hidden_coalitions": _version(),
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -113,12 +113,12 @@ class Recorder:
         self._settle()
         recordings = {}
         for layer in self.layers:
-            if (recording := self._log.recording(layer)) is None:
+            if (stored := self._log.stored(layer)) is None:
                 raise CaptureError(
                     f"no step has been recorded for layer {layer!r}. Inside `with probe:`, step "
                     "the env that watch(env) returns, or mark each step with `with probe.step():`"
                 )
-            recordings[layer] = recording
+            recordings[layer] = Recording.load(stored) if isinstance(stored, Path) else stored
         return recordings
 
     @property
@@ -205,9 +205,11 @@ class Recorder:
                 go on in the next call.
             present: ``(steps, envs, agents)``, or agent to ``(steps, envs)``: who acted.
         """
-        if self._pauses:
-            return
         self._settle()
+        if self._pauses:
+            if done is not None:
+                self._log.extend({}, to_numpy(done))
+            return
         by_layer = hidden if len(self.layers) > 1 else {self.layers[0]: hidden}
         if not isinstance(by_layer, Mapping) or set(by_layer) != set(self.layers):
             raise ValueError(f"hidden must map each of the layers {self.layers} to its states")
@@ -397,6 +399,11 @@ def _flagged(envs: tuple[int, ...], done: Any) -> Iterable[int]:
     if len(flags) not in (1, len(envs)):
         raise ValueError(f"done has {len(flags)} flags, but the step has {len(envs)} envs")
     return [env for env, flag in zip(envs, flags * (len(envs) // len(flags)), strict=True) if flag]
+
+
+def layer_names(layers: str | Sequence[str]) -> tuple[str, ...]:
+    """One layer's name or several, as a tuple."""
+    return _distinct([layers] if isinstance(layers, str | int) else layers, "layers")
 
 
 def _distinct(values: Iterable[Any], what: str) -> tuple[str, ...]:

@@ -193,6 +193,41 @@ class Recording(Mapping[str, Array]):
             provenance={**self.provenance, "by_episode": how},
         )
 
+    def by_round(self) -> Recording:
+        """Turns that were recorded one per row, joined into rounds so that agents share rows.
+
+        A round ends when an agent is about to act again. ``watch`` does this by itself.
+        """
+        order = np.lexsort((self.index[:, 2], self.episodes))
+        acting = np.column_stack(list(self.present.values()))
+        rounds = np.zeros(self.samples, np.int64)
+        index: list[tuple[int, int, int]] = []
+        acted = np.zeros(len(self), bool)
+        for row in order:
+            env, episode, _ = self.index[row]
+            continues = bool(index) and index[-1][:2] == (env, episode)
+            if not continues or (acted & acting[row]).any():
+                index.append((env, episode, index[-1][2] + 1 if continues else 0))
+                acted[:] = False
+            acted |= acting[row]
+            rounds[row] = len(index) - 1
+
+        def joined(tables: Mapping[str, Array]) -> dict[str, Array]:
+            result = {}
+            for agent, mask in self.present.items():
+                table = tables[agent]
+                result[agent] = np.zeros((len(index), *table.shape[1:]), table.dtype)
+                result[agent][rounds[mask]] = table[mask]
+            return result
+
+        return Recording(
+            joined(self),
+            index=np.array(index, np.int64).reshape(-1, 3) if self.indexed else None,
+            present=joined(self.present),
+            observations=self.observations and joined(self.observations),
+            provenance=self.provenance,
+        )
+
     @staticmethod
     def concatenate(parts: Iterable[Recording]) -> Recording:
         """Consecutive parts of one run, with their index as it stands. Compare ``merge``.

@@ -96,7 +96,8 @@ class StepLog:
         for layer, chunk in chunks.items():
             for name, tables in ((layer, chunk), (None, chunk.observations or {})):
                 widths.update({(name, agent): t.shape[1] for agent, t in tables.items()})
-        self._admit(widths)
+        if widths:
+            self._admit(widths)
         self.flush()
         for flags in done:
             self._tick(range(len(flags)))
@@ -122,6 +123,10 @@ class StepLog:
             now = self._clocks.get(env)
             if now and now[2]:
                 self._clocks[env] = (env, now[1] + 1, 0)
+
+    def set_step(self, env: int, step: int) -> None:
+        """Number the next step of ``env``, for a recording that joins an episode part-way."""
+        self._clocks[env] = (env, self._clocks.get(env, (env, 0, 0))[1], step)
 
     def flush(self) -> None:
         """Turn the waiting steps into one chunk per layer."""
@@ -186,13 +191,13 @@ class StepLog:
             self._chunks[layer].append(chunk)
         self._written[layer] += 1
 
-    def recording(self, layer: str) -> Recording | None:
-        """All the steps so far, or None if there are none."""
+    def stored(self, layer: str) -> Recording | Path | None:
+        """All the steps so far, or the folder that holds them, or None if there are none."""
         self.flush()
         if not self._written[layer]:
             return None
         if self._folders:
-            return Recording.load(self._folders[layer])
+            return self._folders[layer]
         chunks = self._chunks[layer]
         if len(chunks) > 1:
             chunks[:] = [Recording.concatenate(chunks)]

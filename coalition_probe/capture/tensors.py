@@ -10,7 +10,7 @@ from coalition_probe.capture.arrays import Array, to_numpy
 from coalition_probe.capture.rows import CaptureError
 
 
-def default_tensor(module: nn.Module, output: Any) -> torch.Tensor | None:
+def default_tensor(module: nn.Module | None, output: Any) -> torch.Tensor | None:
     """What is recorded of ``output``: an RNN's final top-layer state, or else the first tensor."""
     if isinstance(module, nn.RNNBase) and isinstance(output, tuple):
         # Unlike the sequence output, this has the batch first whatever ``batch_first`` is.
@@ -29,7 +29,7 @@ def _first_tensor(value: Any) -> torch.Tensor | None:
     return None
 
 
-def select_tensor(module: nn.Module, value: Any, selector: str, layer: str) -> torch.Tensor:
+def select_tensor(module: nn.Module | None, value: Any, selector: str, layer: str) -> torch.Tensor:
     """The tensor at ``selector``, a dotted path of keys and positions, within ``value``."""
     if not selector:
         tensor = default_tensor(module, value)
