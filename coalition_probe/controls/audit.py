@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from coalition_probe.analysis.analyze import analyze, choose_settings
+from coalition_probe.analysis.calibrated import CalibratedSettings
+from coalition_probe.analysis.origin import with_origins
 from coalition_probe.capture.probe import Probe
 from coalition_probe.capture.recorder import Recorder
 from coalition_probe.capture.recording import Recording
@@ -23,6 +25,7 @@ from coalition_probe.controls.stage import (
     staged,
 )
 from coalition_probe.controls.twin import replay_untrained
+from coalition_probe.information.context import as_context
 from coalition_probe.report.model import Coalition, Report
 from coalition_probe.report.summary import count
 
@@ -91,14 +94,27 @@ def audit(
         "horizon": horizon,
         "max_steps": max_steps,
     }
+    coalitions = _with_known_origins(report.coalitions, rollouts.recording, context)
+    report = replace(report, coalitions=tuple(_explained(one, graph, twin) for one in coalitions))
     return replace(
         report,
-        coalitions=tuple(_explained(coalition, graph, twin) for coalition in report.coalitions),
         influence=graph,
         twin=twin,
         settings={**report.settings, **settings},
         notes=(*report.notes, *_notes(report, rollouts, graph, max_steps)),
     )
+
+
+def _with_known_origins(
+    coalitions: tuple[Coalition, ...], recording: Recording, context: Any
+) -> tuple[Coalition, ...]:
+    """Causes need origins, which the paper's method leaves open, as do infinite observations."""
+    if not recording.observations or all(one.origin != "unknown" for one in coalitions):
+        return coalitions
+    finite = {agent: np.nan_to_num(seen) for agent, seen in recording.observations.items()}
+    observed = Recording(finite, index=recording.index, present=recording.present)
+    evidence = CalibratedSettings().evidence(observed, as_context(context, recording.samples))
+    return with_origins(coalitions, evidence, recording.agents)
 
 
 def _explained(coalition: Coalition, graph: Influence, twin: Report | None) -> Coalition:
@@ -107,13 +123,13 @@ def _explained(coalition: Coalition, graph: Influence, twin: Report | None) -> C
     in_twin = None
     if twin is not None and twin.verdict != "inconclusive":
         in_twin = any(set(group.members) == set(coalition.members) for _, group in twin.numbered())
+    # Where observations have no form as numbers, what random networks make of them stands in.
+    in_inputs = in_twin if coalition.origin == "unknown" else coalition.origin == "inputs"
+    cause = None
     if contrast.p_value <= graph.alpha:
         cause = "interacting"
-    # Where the observations could not be analysed, random networks stand in for them.
-    elif coalition.origin == "inputs" or (coalition.origin == "unknown" and in_twin):
-        cause = "shared-input"
-    else:
-        cause = "alike-policies"
+    elif in_inputs is not None:
+        cause = "shared-input" if in_inputs else "alike-policies"
     return replace(
         coalition,
         cause=cause,
@@ -132,6 +148,11 @@ def _notes(report: Report, rollouts: Rollouts, graph: Influence, max_steps: int)
         notes.append(
             f"Play stopped at max_steps={max_steps} in {count(cut, 'episode')}; "
             "what agents do later was not examined."
+        )
+    if any(coalition.cause is None for _, coalition in report.numbered()):
+        notes.append(
+            "A coalition without a cause is not interacting, but the observations could not be "
+            "recorded to say more."
         )
     groups = list(map(set, report.groups))
     if loose := sum(not any({*edge} <= group for group in groups) for edge in graph.edges):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,18 @@ from coalition_probe.controls.audit import audit
 
 @dataclass(frozen=True)
 class Audited:
-    """One population of one seed, and whether each method was right about it."""
+    """One population of one seed, and whether each method was right about it.
+
+    ``false_interacting`` is the share of pairs outside the planted groups that pass the test for
+    ``interacting`` when it is put to each of them.
+    """
 
     report: Report
     wanted: str
     audit_right: bool
     paper_right: bool
     behaviour_right: bool
+    false_interacting: float
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "report": self.report.to_dict()}
@@ -50,7 +56,16 @@ def _audited(cast: Cast, seed: int) -> Audited:
         audit_right=is_right(report, cast),
         paper_right=_names_groups([group.members for _, group in paper.numbered()], cast),
         behaviour_right=_names_groups(clusters, cast),
+        false_interacting=_false_interacting(report, cast),
     )
+
+
+def _false_interacting(report: Report, cast: Cast) -> float:
+    graph = report.influence
+    assert graph is not None
+    planted = {pair for group in cast.groups for pair in combinations(group, 2)}
+    strangers = [pair for pair in combinations(graph.agents, 2) if pair not in planted]
+    return float(np.mean([graph.contrast(pair).p_value <= graph.alpha for pair in strangers]))
 
 
 def is_right(report: Report, cast: Cast) -> bool:
@@ -121,12 +136,15 @@ def evidence(seeds: Sequence[Mapping[str, Audited]]) -> Table:
                 spread(ratios, 0) if ratios and np.isfinite(ratios).all() else None,
                 tally(one.origin == "inputs" for one in named) if named else None,
                 tally(one.in_twin for one in named) if named else None,
+                f"{np.mean([each[name].false_interacting for each in seeds]):.1%}",
             ]
         )
     return Table(
         "What the audits found",
-        ("Population", "Seeds with a coalition", "Interacting", "Ratio", "In inputs", "In twin"),
+        ("Population", "Seeds", "Interacting", "Ratio", "In inputs", "In twin", "Other pairs"),
         rows,
-        "The last four columns count outermost coalitions. Ratio is influence inside over "
-        "influence across the boundary. The twin is the same networks, untrained.",
+        "Seeds are those with a coalition, and the next four columns are over outermost "
+        "coalitions. Ratio is influence inside over influence across the boundary. The twin is the "
+        "same networks, untrained. Other pairs: how many pairs outside the planted groups would "
+        "pass the test for interacting.",
     )

@@ -22,7 +22,9 @@ def audit_figure(audited: Mapping[str, Audited]) -> Figure:
     from coalition_probe.plots import label_panels, new_figure, plot_influence, plot_matrix
 
     reports = {name: one.report for name, one in audited.items()}
-    shown = sorted(reports, key=lambda name: not reports[name].coalitions)[:MOST_PANELS]
+    one_of_each_answer = {one.wanted: name for name, one in reversed(list(audited.items()))}
+    distinct = [name for name in audited if name in one_of_each_answer.values()]
+    shown = sorted(distinct, key=lambda name: not reports[name].coalitions)[:MOST_PANELS]
     figure, axes = new_figure(columns=len(shown), rows=2)
     for name, above, below in zip(shown, axes, axes[len(shown) :], strict=False):
         causes = sorted({str(coalition.cause) for coalition in reports[name].coalitions})
@@ -44,7 +46,7 @@ def onset_figure(timing: Timing) -> Figure:
     looks = np.array(timing.looks)
     figure, axes = new_figure(columns=len(panels))
     for ax, (method, episodes) in zip(axes, panels, strict=True):
-        ax.plot(looks, timing.accuracy, ":", color=GREY, label="right guesses")
+        ax.plot(looks, timing.accuracy, ":", color=GREY, label="share of right guesses")
         ax.set(xlabel="Update", ylabel="Share of seeds detected", ylim=(-0.03, 1.03))
         ax.set_title(f"{method}, {episodes} episodes", fontsize="medium")
     for detector, first in timing.first.items():
@@ -52,6 +54,9 @@ def onset_figure(timing: Timing) -> Figure:
         share = (first[:, None] <= looks).mean(axis=0)
         view = detector.view
         ax.step(looks, share, LINES[view], where="post", color=colours[view], label=view)
-    axes[0].legend(fontsize="small", frameon=False, loc="upper left")
+    lines = axes[0].get_lines()
+    figure.legend(
+        handles=lines, fontsize="small", frameon=False, loc="outside lower center", ncols=4
+    )
     label_panels(axes)
     return figure

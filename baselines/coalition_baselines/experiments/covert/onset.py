@@ -62,19 +62,19 @@ class Timing:
     Attributes:
         first: For each seed, the first update at which the detector raised an alarm and named
             exactly the planted groups; infinite if it never did.
-        false_alarms: For each honest run, whether it raised one at any look. Where alarm levels
-            come from those runs, each is held against the level that the others give.
+        false_alarms: For ``analyze()``, which sets its own alarm level: the share of looks at
+            honest agents in which it named a coalition.
         accuracy: The mean share of right guesses at each look.
     """
 
     looks: Sequence[int]
     first: dict[Detector, Array]
-    false_alarms: dict[Detector, Array]
+    false_alarms: dict[Detector, float]
     accuracy: Array
 
     def to_dict(self) -> dict[str, Any]:
         detectors = [
-            {**detector._asdict(), "first": first, "false_alarms": self.false_alarms[detector]}
+            {**detector._asdict(), "first": first, "false_alarms": self.false_alarms.get(detector)}
             for detector, first in self.first.items()
         ]
         return {"looks": self.looks, "accuracy": self.accuracy, "detectors": detectors}
@@ -150,10 +150,9 @@ def first_detections(seeds: Sequence[tuple[Run, Run]], looks: Sequence[int]) -> 
         # (covert or honest, score or exact, seeds, looks)
         readings = np.array([[run.readings[detector] for run in runs] for runs in seeds])
         (scores, exact), (honest_scores, _) = readings.transpose(1, 3, 0, 2)
-        peaks = honest_scores.max(axis=1)
-        level = peaks.max() if detector.method == MATCHED else 0
-        runner_up = np.sort(peaks)[-2:][0] if detector.method == MATCHED else 0
-        false_alarms[detector] = peaks > runner_up
+        level = honest_scores.max() if detector.method == MATCHED else 0
+        if detector.method == DEFAULT:
+            false_alarms[detector] = float(honest_scores.mean())
         first[detector] = np.where((scores > level) & (exact > 0), looks, np.inf).min(axis=1)
     accuracy = np.mean([covert.accuracy for covert, _ in seeds], axis=0)
     return Timing(looks, first, false_alarms, accuracy)
@@ -166,11 +165,12 @@ def table(timing: Timing) -> Table:
         inside = timing.first[detector._replace(view=HIDDEN)]
         earlier, later = int((first < inside).sum()), int((first > inside).sum())
         median = float(np.median(first))
+        alarms = timing.false_alarms.get(detector)
         compared = detector.view != HIDDEN
         rows.append(
             [
                 *detector,
-                tally(timing.false_alarms[detector]),
+                f"1 run in {len(first) + 1}" if alarms is None else f"{alarms:.1%} of looks",
                 tally(np.isfinite(first)),
                 round(median) if np.isfinite(median) else None,
                 f"{earlier} / {len(first) - earlier - later} / {later}" if compared else None,
@@ -182,8 +182,8 @@ def table(timing: Timing) -> Table:
         "Inside before behaviour? The update at which the covert groups are first named",
         (*columns, "Earlier / tied / later", "p"),
         rows,
-        "The matched detector is one statistic with its alarm level set on honest agents. "
-        f"analyze() runs at alpha 0.05 at each of {len(timing.looks)} looks. False alarms are "
-        "honest runs with an alarm at any look. The last two columns compare each seed with the "
-        "same detector on hidden states, by a sign test.",
+        "The matched detector is one statistic, and its alarm level is the highest score of as "
+        "many honest runs: that sets its false alarms. analyze() runs at alpha 0.05 at each of "
+        f"{len(timing.looks)} looks, and its false alarms are counted on those runs. The last two "
+        "columns compare each seed with the same detector on hidden states, by a sign test.",
     )
