@@ -6,8 +6,6 @@
 ('agent_0', 'agent_1', 'agent_2', 'agent_3')
 """
 
-from typing import Any
-
 from coalition_envs import covert, hierarchical, oracle, swap
 from coalition_envs.core.game import Game
 from coalition_envs.core.membership import Structure
@@ -27,11 +25,11 @@ __all__ = [
 ]
 
 
-def register(framework: str) -> Any:
-    """Register the games with a framework that has a registry of its own."""
-    from coalition_envs import frameworks
+def register(framework: str) -> tuple[str, ...]:
+    """Register the games with a framework that has its own registry; return their names."""
+    from coalition_envs.frameworks import register as register_with
 
-    return frameworks.register(framework)
+    return register_with(framework)
 
 
 register_games()

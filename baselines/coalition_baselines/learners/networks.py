@@ -126,6 +126,10 @@ class Networks:
 
     def policies(self) -> list[Policy]:
         """A copy of the networks as they are now, one ``Policy`` per seed, on the CPU."""
+        if not self.parameters.isfinite().all():
+            raise ValueError(
+                "training diverged: lower the learning rate, or scale the rewards down"
+            )
         by_seed = [
             [tensor.cpu().split(self._n_agents) for tensor in (weight, bias[:, :, 0])]
             for weight, bias in self.layers

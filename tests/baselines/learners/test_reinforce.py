@@ -159,3 +159,8 @@ def test_bad_seeds_and_envs_are_named(motley):
     env = motley()
     with pytest.raises(ValueError, match="a new one on each call"):
         train(lambda: env, seeds=[0, 1])
+
+
+def test_weights_that_overflowed_are_not_handed_out():
+    with pytest.raises(ValueError, match="diverged"):
+        train(Hierarchical(), Settings(updates=5, learning_rate=1e30))
