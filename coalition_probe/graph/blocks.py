@@ -3,6 +3,8 @@
 A block is an array of agents' row numbers. ``alpha`` is compared with adjusted p-values.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -12,6 +14,13 @@ from coalition_probe.graph.fiedler import fiedler_vector, sweep_side
 
 # One pair that joins two larger sets outweighs all their other pairs, so it needs more evidence.
 BRIDGE_PENALTY = 4
+
+
+class Blocks(NamedTuple):
+    """Disjoint blocks, and the ``excess`` by which they were judged."""
+
+    excess: Excess
+    members: list[Array]
 
 
 def split(excess: Excess, block: Array, alpha: float, *, adjusted: bool = True) -> list[Array]:

@@ -1,5 +1,6 @@
 """One agent's layer, reduced to a few components that no unit's scale or outlier can dominate."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy.special import ndtri
 from coalition_probe.capture.arrays import Array, to_numbers
 
 # Values are ranked against at most this many rows, which keeps the work linear in the samples.
-REFERENCE_ROWS = 2047
+REFERENCE_ROWS = 2048
+# Rows ranked in one go: few enough to stay in the cache while their units are read one by one.
+BATCH_ROWS = 16_384
 # In units of one normal score's variance. Anything fainter is the rounding of the ranks.
 FAINTEST_COMPONENT = 1e-3
 # Wider layers are reduced by a randomized SVD, whose cost is linear in the width.
@@ -32,42 +35,58 @@ def normal_scores(values: Array) -> Array:
         rows = np.random.default_rng(0).choice(len(values), REFERENCE_ROWS, replace=False)
         reference = values[rows]
     size = len(reference)
-    # Padding to one less than a power of two lets the search run without branches.
-    ladder = np.full((values.shape[1], 2 ** size.bit_length()), np.inf, values.dtype)
+    ladder = np.full((values.shape[1], size + 1), np.inf, values.dtype)
     ladder[:, :size] = reference.T
     ladder.sort(axis=1)
-    quantiles = ndtri((np.arange(2 * size + 1) + 1) / (2 * size + 2)).astype(np.float32)
-    return _look_up(np.ascontiguousarray(values), ladder, size, quantiles)
+    return _look_up(np.ascontiguousarray(values), ladder, _quantiles(size))
+
+
+@lru_cache(maxsize=8)
+def _quantiles(size: int) -> Array:
+    """The normal quantile of every whole and half rank among ``size`` values."""
+    return ndtri((np.arange(2 * size + 1) + 1) / (2 * size + 2)).astype(np.float32)
 
 
 @njit(cache=True, nogil=True)
-def _look_up(values: Array, ladder: Array, size: int, quantiles: Array) -> Array:
-    """``quantiles[rungs below + rungs not above]`` for each value, on its own unit's ladder."""
+def _look_up(values: Array, ladder: Array, quantiles: Array) -> Array:
+    """``quantiles[rungs below + rungs not above]`` for each value, on its own unit's ladder.
+
+    A grid over the ladder's range leaves the binary search only a rung or two to tell apart.
+    """
     samples, units = values.shape
+    size = ladder.shape[1] - 1
     scores = np.empty((samples, units), np.float32)
-    ends = np.empty(ladder.shape[1], np.uint32)
-    batch = np.empty(4 * ladder.shape[1], values.dtype)
-    below = np.empty(len(batch), np.uint32)
-    for start in range(0, samples, len(batch)):
-        count = min(len(batch), samples - start)
+    cells = 2 * size
+    first, ends = np.empty(cells + 1, np.uint32), np.empty(size + 1, np.uint32)
+    for start in range(0, samples, BATCH_ROWS):
         for unit in range(units):
             rungs = ladder[unit]
-            end = size
+            bottom, top = np.float64(rungs[size // 64]), np.float64(rungs[size - 1 - size // 64])
+            scale = (cells - 1) / (top - bottom) if 1e-300 < top - bottom < np.inf else 1e-300
+            first[:], end = size, size
             for rung in range(size - 1, -1, -1):
                 end = end if rungs[rung] == rungs[rung + 1] else rung + 1
                 ends[rung] = end
-            for k in range(count):
-                batch[k], below[k] = values[start + k, unit], 0
-            step = np.uint32(len(rungs) // 2)
-            while step:
-                for k in range(count):
-                    below[k] += step * (rungs[below[k] + step - np.uint32(1)] < batch[k])
-                step = np.uint32(step // 2)
-            for k in range(count):
-                low = below[k]
-                high = ends[low] if rungs[low] == batch[k] else low
-                scores[start + k, unit] = quantiles[low + high]
+                first[_cell((rungs[rung] - bottom) * scale, cells)] = rung
+            for cell in range(cells - 1, -1, -1):
+                first[cell] = min(first[cell], first[cell + 1])
+            for row in range(start, min(start + BATCH_ROWS, samples)):
+                value = values[row, unit]
+                cell = _cell((value - bottom) * scale, cells)
+                low, high = first[cell], first[cell + 1]
+                while rungs[low] < value:
+                    middle = (low + high) >> 1
+                    if rungs[middle] < value:
+                        low = ends[middle]
+                    else:
+                        low, high = ends[low], np.uint32(middle)
+                scores[row, unit] = quantiles[low + (ends[low] if rungs[low] == value else low)]
     return scores
+
+
+@njit(cache=True, nogil=True)
+def _cell(place: float, cells: int) -> int:
+    return int(min(max(place, 0), cells - 1))
 
 
 def principal_components(

@@ -88,6 +88,11 @@ class Dependence:
         """The variance of the measured weight, if the true one is ``weight``."""
         return self.chance_variance + self.noise_per_weight * np.maximum(weight, 0)
 
+    def likeness(self, background: Array | float) -> Array:
+        """The share that two agents have in common, of what a ``background`` weight leaves."""
+        room = np.maximum(np.sqrt(self.count) - background, 0.5)
+        return np.clip((self.weight - background) / room, -1, 1) * (self.count > 0)
+
     def among(self, agents: Array) -> "Dependence":
         """The pairs of some of the agents."""
         block = np.ix_(agents, agents)
