@@ -95,7 +95,7 @@ def _branches(
     if group is None:
         return (*nodes, _Node(f"{len(rest):,} in no coalition", None))
     others = name_text(rest[1]) if len(rest) == 2 else f"{len(rest) - 1:,} more"
-    return (*nodes, _Node(f"{name_text(rest[0])} and {others}", group))
+    return (*nodes, _Node(f"{prefix[:-1]}: {name_text(rest[0])} and {others}", group))
 
 
 def _draw(ax: Axes, node: _Node, depth: int, first_row: int, right: int, font: float) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element
 
@@ -15,6 +16,7 @@ from coalition_probe.report.meanings import EVIDENCE
 from coalition_probe.report.model import Coalition, Report
 from coalition_probe.report.plain import json_ready, number, p_phrase, p_text, printable
 from coalition_probe.report.summary import (
+    MOST_NAMES,
     explanations,
     headline,
     names,
@@ -23,7 +25,7 @@ from coalition_probe.report.summary import (
 )
 
 if TYPE_CHECKING:
-    from coalition_probe.tracking.timeline import Timeline
+    from coalition_probe.tracking.timeline import Change, Timeline
 
 
 def report_page(report: Report) -> str:
@@ -66,27 +68,26 @@ def timeline_page(timeline: Timeline) -> str:
         "Each agent's coalition in each window; pale grey is none. A dashed line is a change, and "
         "its dots are the agents that moved."
     )
-    changes = [
-        (f"{change.sample:,}", names(change.moved), p_text(change.p_value), partition(change.after))
-        for change in timeline.changes
-    ]
-    windows = [
-        (
-            tag("span", f"{window.start:,} to {window.stop:,}", class_="word"),
-            partition(window.groups),
-        )
-        for window in timeline.windows
-    ]
+    parts = [picture(partial(plots.plot_membership, timeline), caption, wide=True)]
+    if timeline.changes:
+        columns = "Sample", "Who moved", "p-value", "Their coalitions now"
+        parts += [tag("h2", "Changes"), table(columns, map(_change, timeline.changes))]
+    stretches = []
+    for groups, run in groupby(timeline.windows, lambda window: window.groups):
+        windows = list(run)
+        samples = f"{windows[0].start:,} to {windows[-1].stop:,}"
+        stretches.append((tag("span", samples, class_="word"), partition(groups)))
+    listing = table(("Samples", "Coalitions"), stretches)
+    parts.append(tag("details", tag("summary", "The coalitions of every window"), listing))
     return document(
-        title,
-        tag("h1", title),
-        *([table(("Sample", "Who moved", "p-value", "Coalitions after"), changes)] * bool(changes)),
-        tag("h2", "Membership over time"),
-        picture(partial(plots.plot_membership, timeline), caption, wide=True),
-        tag("details", tag("summary", "Every window"), table(("Samples", "Coalitions"), windows)),
-        tag("h2", "Settings"),
-        _settings(timeline.settings),
+        title, tag("h1", title), *parts, tag("h2", "Settings"), _settings(timeline.settings)
     )
+
+
+def _change(change: Change) -> tuple[str, ...]:
+    joined = [group for group in change.after if not set(group).isdisjoint(change.moved)]
+    evidence = p_text(change.p_value)
+    return f"{change.sample:,}", names(change.moved), evidence, partition(joined, MOST_NAMES)
 
 
 def _findings(report: Report) -> list[Element]:
@@ -112,7 +113,7 @@ def _row(label: str, coalition: Coalition) -> dict[str, str | Element]:
     style = f"border-color: {colour(int(outermost) - 1)}; margin-left: {len(inner)}em"
     return {
         "Coalition": tag("span", label, class_="number", style=style),
-        "Members": names(coalition.members),
+        "Members": tag("div", names(coalition.members), class_="members"),
         "p-value": p_text(coalition.p_value),
         "Stability": "-" if coalition.stability is None else f"{coalition.stability:.0%}",
         "Ratio": number(coalition.ratio),

@@ -10,6 +10,8 @@ import numpy as np
 
 def json_ready(value: Any) -> Any:
     """``value`` as plain dicts, lists and scalars, with None for NaN and infinity."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
+        return value.tolist()  # A large matrix is too slow to walk entry by entry.
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -8,7 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
-from coalition_baselines.cli.output import AsJson, Force, Html, check_html, print_json, save_html
+from coalition_baselines.cli.output import (
+    AsJson,
+    Force,
+    Html,
+    busy,
+    check_html,
+    print_json,
+    save_html,
+)
 
 
 class Method(StrEnum):
@@ -87,9 +95,9 @@ def analyze(
         if context is not None:
             raise ValueError("--given has a value per step, so it cannot go with --by-episode")
         recording = recording.by_episode(by_episode.value)
-    report = coalition_probe.analyze(
-        recording, given=context, **_settings(method, alpha, lags, seed)
-    )
+    with busy("Analysing"):
+        settings = _settings(method, alpha, lags, seed)
+        report = coalition_probe.analyze(recording, given=context, **settings)
 
     if as_json:
         print_json(report.to_dict())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -120,6 +120,16 @@ def print_table(table: Table) -> None:
     for line in table.note.splitlines():
         console.print(printable(line), width=min(console.width, 100))
     console.print()
+
+
+def busy(description: str) -> AbstractContextManager[object]:
+    """A spinner on stderr, while it is a terminal, for work that cannot be counted in steps."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+
+    from rich.console import Console
+
+    return Console(stderr=True).status(description)
 
 
 def announce(path: Path) -> None:

@@ -98,7 +98,7 @@ def test_the_tree_folds_agents_that_do_not_fit(make_report, ax):
     report = make_report([100, 80], 20)
     plots.plot_tree(report, ax)
     first = report.groups[0][0]
-    assert texts(ax.get_yticklabels())[::4] == [f"{first} and 49 more", "20 in no coalition"]
+    assert texts(ax.get_yticklabels())[::4] == [f"1.1: {first} and 49 more", "20 in no coalition"]
 
 
 def test_each_fiedler_value_is_on_its_agents_row(make_report, ax):
