@@ -49,7 +49,7 @@ def plot_influence(
     if isinstance(source, Report):
         if source.influence is None:
             raise ValueError("this report has no influence graph: audit() measures one")
-        source, groups = source.influence, groups or source.coalitions
+        groups, source = groups or source.coalitions, source.influence
     grouping = Grouping.of(len(source.agents), source.agents, groups)
     group_of = grouping.group_of
     rings: dict[int | None, list[str]] = {}
