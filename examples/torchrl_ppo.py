@@ -1,4 +1,4 @@
-"""Train TorchRL's PPO on the hierarchical game, and probe the batches that its collector gathers."""
+"""Train TorchRL's PPO on the hierarchical game, and probe its collector's batches."""
 
 import torch
 from tensordict.nn import TensorDictModule
@@ -45,7 +45,7 @@ for batch in Collector(env, probe.policy, frames_per_batch=100, total_frames=300
     (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
     optimizer.step()
 
-# To measure a frozen policy, roll it out. Without the flag a rollout stops at the first episode end.
+# To measure a frozen policy, roll it out. Without the flag it stops when an episode ends.
 probe.clear()
 probe.add_batch(env.rollout(75, probe.policy, break_when_any_done=False))
 report = analyze(probe.recording)

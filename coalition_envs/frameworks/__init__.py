@@ -1,4 +1,4 @@
-"""The games as each MARL framework wants them. A framework is imported only when it is asked for."""
+"""The games as each MARL framework wants them. A framework is imported only on request."""
 
 from importlib import import_module
 from typing import Any

@@ -37,7 +37,7 @@ def to_numbers(values: Any, what: str) -> Array:
 
 
 def flatten_features(values: Any, leading: tuple[int, ...]) -> Array:
-    """An observation batch as ``(*leading, features)``; a dict's or tuple's parts lie side by side."""
+    """Observations as ``(*leading, features)``; the parts of a dict or tuple lie side by side."""
     if isinstance(values, Mapping):
         values = tuple(values[key] for key in sorted(values.keys()))
     if isinstance(values, tuple):

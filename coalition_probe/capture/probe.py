@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from coalition_probe.capture.layers import find_layer
@@ -53,15 +54,18 @@ class Probe(Recorder):
             self._modules = list(self.policies.values())
             self._taps = _taps_per_agent(self.policies, layers)
             super().__init__(list(self.policies), layers=layers, **options)
+            # The order of a dict says nothing about the rows of a module that agents share.
+            self.ledger.rules = replace(self.ledger.rules, default_rows=None)
         else:
             self._modules = [self.policies]
             found = [find_layer(self.policies, name) for name in layers]
             super().__init__(agents, layers=layers, **options)
-            self._taps = [(*at, self._source(name)) for at, name in zip(found, layers, strict=True)]
-            self._default_rows = self.agents
+            self._taps = [
+                (*at, self.ledger.source(name)) for at, name in zip(found, layers, strict=True)
+            ]
         self.provenance.setdefault("policy", type(self._modules[0]).__name__)
         self.provenance.setdefault("torch", str(torch.__version__))
-        self._open = False
+        self.ledger.open = False
         self._depth = 0
         self._hooks = ExitStack()
 
@@ -75,8 +79,8 @@ class Probe(Recorder):
                     take = self._taker(source)
                     hooks.enter_context(tapped(module, str(source.layer), selector, take))
                 self._hooks = hooks.pop_all()
-            self._open = True
-            self._update_listening()
+            self.ledger.open = True
+            self.ledger.update_listening()
         self._depth += 1
         return self
 
@@ -87,14 +91,15 @@ class Probe(Recorder):
                 self._hooks.close()
                 super().__exit__(kind, *rest)
             finally:
-                self._open = self._listening = False
+                self.ledger.open = self.ledger.listening = False
 
     def _taker(self, source: Source) -> Callable[[Tensor], None]:
         from coalition_probe.capture.tensors import copy_out
 
         def take(tensor: Tensor) -> None:
-            if self._listening:
-                self._capture(source, copy_out(tensor))
+            ledger = self.ledger
+            if ledger.listening:
+                ledger.capture(source, copy_out(tensor))
 
         return take
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from functools import cache
@@ -13,16 +12,14 @@ from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
-from coalition_probe.capture.arrays import Array, to_numbers, to_numpy
+from coalition_probe.capture.arrays import to_numpy
+from coalition_probe.capture.ledger import Ledger, StepBlock
 from coalition_probe.capture.recording import Recording
 from coalition_probe.capture.rollouts import flatten_rollout
-from coalition_probe.capture.rows import Call, CaptureError, Plan, Rules, Source, assign, is_one_row
+from coalition_probe.capture.rows import CaptureError, Rules
 from coalition_probe.capture.steplog import StepLog
 
 Env = TypeVar("Env")
-
-_MAX_PLANS = 256
-_PRUNE_AT = 256
 
 
 class Recorder:
@@ -35,7 +32,7 @@ class Recorder:
     (1, 8)
 
     Args:
-        agents: Who to record. By default, everyone who acts.
+        agents: Who to record; by default, everyone who acts. It is also the default for ``rows``.
         layers: The names under which arrays are added, if there are several kinds.
         agent_axis: The axis that runs over ``agents`` in arrays that hold them all. The last
             axis is then the units, and any others are parallel envs.
@@ -73,47 +70,47 @@ class Recorder:
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             **(provenance or {}),
         }
-        self._agent_axis = agent_axis
-        self._rules = Rules(self.layers, self.agents, on_repeat == "last", on_missing == "absent")
         self._folder = None if stream_to is None else Path(stream_to).expanduser().absolute()
         self._chunk_samples = chunk_samples
-        self._sources: dict[tuple[str | None, str | None], Source] = {}
-        self._default_rows: tuple[str, ...] | None = None
-        self._open = True
-        self._pauses = 0
-        self._watching = False
-        self._in_step: _Step | None = None
-        self._listening = False
-        self._start_log()
+        rules = Rules(
+            self.layers,
+            self.agents,
+            keep_last=on_repeat == "last",
+            allow_missing=on_missing == "absent",
+            agent_axis=agent_axis,
+            default_rows=self.agents,
+        )
+        self.ledger = Ledger(rules, self._new_log())
 
-    def _start_log(self) -> None:
-        self._log = StepLog(
+    def _new_log(self) -> StepLog:
+        return StepLog(
             self.layers, self.agents or (), self.provenance, self._folder, self._chunk_samples
         )
-        self._plans: dict[Any, Plan] = {}
-        self._unfinished: dict[Any, None] = {}
-        self._discard()
+
+    def _start_log(self) -> None:
+        self.ledger = Ledger(self.ledger.rules, self._new_log())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
+        ledger = self.ledger
         try:
             if kind is None:
-                self._settle()
-            for watcher in list(self._unfinished):
+                ledger.settle()
+            for watcher in list(ledger.rounds):
                 watcher.end_round()
         finally:
-            self._discard()
-            self._log.flush()
+            ledger.discard()
+            ledger.log.flush()
 
     @property
     def recordings(self) -> dict[str, Recording]:
         """The steps so far, for each layer. A streamed run is read back from disk."""
-        self._settle()
+        self.ledger.settle()
         recordings = {}
         for layer in self.layers:
-            if (stored := self._log.stored(layer)) is None:
+            if (stored := self.ledger.log.stored(layer)) is None:
                 raise CaptureError(
                     f"no step has been recorded for layer {layer!r}. Inside `with probe:`, step "
                     "the env that watch(env) returns, or mark each step with `with probe.step():`"
@@ -132,7 +129,7 @@ class Recorder:
         """Forget all steps, and number envs and episodes from 0 again."""
         if self._folder is not None:
             raise CaptureError("a streamed run is never erased; make a new probe instead")
-        self._start_log()
+        self.ledger.restart(self._new_log())
 
     def watch(self, env: Env, *, rows: Any = None, observations: bool = True) -> Env:
         """Wrap ``env`` so that its ``step`` and ``reset`` mark the steps and episodes.
@@ -149,10 +146,7 @@ class Recorder:
         """
         from coalition_probe.capture.watch import watch
 
-        watched = watch(self, env, rows, observations)
-        self._watching = True
-        self._update_listening()
-        return watched
+        return watch(self, env, rows, observations)
 
     def step(
         self,
@@ -172,11 +166,11 @@ class Recorder:
             observations: What was seen: agent to array, or one array laid out like the batch.
             done: Whether episodes end with this step: one flag, or one per env.
         """
+        if rows is not None and not (rows := tuple(rows)):
+            raise ValueError("rows names no agent")
         if envs is not None and envs < 1:
             raise ValueError(f"envs must be at least 1, not {envs}")
-        return _Step(
-            self, self._default_rows if rows is None else tuple(rows), envs, observations, done
-        )
+        return StepBlock(self.ledger, rows, envs, observations, done)
 
     def add(self, hidden: Any, *, layer: str | None = None) -> None:
         """Hand over hidden states for the current step; they are copied.
@@ -187,9 +181,9 @@ class Recorder:
             layer = self.layers[0]
         if layer not in self.layers:
             raise ValueError(f"layer must be one of {self.layers}, not {layer!r}")
-        if self._listening:
-            self._add(layer, hidden)
-        elif not self._pauses:
+        if self.ledger.listening:
+            self.ledger.add(layer, hidden)
+        elif not self.ledger.pauses:
             raise CaptureError("add() belongs inside `with recorder.step():`, or after watch(env)")
 
     def extend(
@@ -205,10 +199,10 @@ class Recorder:
                 go on in the next call.
             present: ``(steps, envs, agents)``, or agent to ``(steps, envs)``: who acted.
         """
-        self._settle()
-        if self._pauses:
+        self.ledger.settle()
+        if self.ledger.pauses:
             if done is not None:
-                self._log.extend({}, to_numpy(done))
+                self.ledger.log.extend({}, to_numpy(done))
             return
         by_layer = hidden if len(self.layers) > 1 else {self.layers[0]: hidden}
         if not isinstance(by_layer, Mapping) or set(by_layer) != set(self.layers):
@@ -220,185 +214,41 @@ class Recorder:
         ends = np.zeros(shape, bool) if done is None else to_numpy(done)
         if ends.shape != shape:
             raise ValueError(f"done has shape {ends.shape}, not (steps, envs) = {shape}")
-        self._log.extend(chunks, ends)
+        self.ledger.log.extend(chunks, ends)
 
     def end_episode(self, envs: Any = None) -> None:
         """End the current episode of all envs, or of some: env numbers, or one flag per env."""
-        self._settle()
+        self.ledger.settle()
         if envs is not None:
             envs = to_numpy(envs).reshape(-1)
             envs = (np.flatnonzero(envs) if envs.dtype == bool else envs).tolist()
-        self._log.end_episodes(envs)
+        self.ledger.log.end_episodes(envs)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Record nothing inside the block, as around updates. Watched envs go on counting steps."""
-        self._pauses += 1
-        self._listening = False
+        self.ledger.pauses += 1
+        self.ledger.listening = False
         try:
             yield
         finally:
-            self._pauses -= 1
-            self._update_listening()
+            self.ledger.pauses -= 1
+            self.ledger.update_listening()
 
-    # What follows is shared with the hooks and the env watchers of this package.
+    @contextmanager
+    def aside(self) -> Iterator[Self]:
+        """Enter the recorder with an empty recording in memory, and bring its own back afterwards.
 
-    @property
-    def _active(self) -> bool:
-        return self._open and not self._pauses
-
-    def _update_listening(self) -> None:
-        expecting = self._in_step is not None or (self._watching and self._held is None)
-        self._listening = expecting and self._open and not self._pauses
-
-    def _source(self, layer: str | None, agent: Any = None) -> Source:
-        """The source of one agent's arrays, or of arrays that hold everyone's."""
-        source = self._sources.get((layer, agent))
-        if source is None:
-            if agent is not None:
-                source = Source(layer, (str(agent),))
-            elif self._agent_axis is not None:
-                source = Source(layer, self.agents, self._agent_axis)
-            else:
-                source = Source(layer)
-            self._sources[layer, agent] = source
-        return source
-
-    def _add(self, layer: str | None, values: Any) -> None:
-        what = "observations" if layer is None else "hidden states"
-        for agent, array in values.items() if isinstance(values, Mapping) else [(None, values)]:
-            self._capture(self._source(layer, agent), to_numbers(array, what).copy())
-
-    def _capture(self, source: Source, array: Array) -> None:
-        self._calls.append((source, array.shape))
-        self._arrays.append(array)
-        if len(self._arrays) > self._prune_at:
-            self._prune()
-
-    def _prune(self) -> None:
-        """Let go of repeats that cannot be kept, so that long updates do not fill the memory."""
-        later: Counter[Source] = Counter()
-        kept = []
-        for number in reversed(range(len(self._calls))):
-            source, shape = self._calls[number]
-            later[source] += 1
-            if later[source] <= 2 or (not source.is_private and is_one_row(shape)):
-                kept.append(number)
-        self._calls = [self._calls[number] for number in reversed(kept)]
-        self._arrays = [self._arrays[number] for number in reversed(kept)]
-        self._prune_at = max(_PRUNE_AT, 2 * len(kept))
-
-    def _discard(self) -> None:
-        self._calls: list[Call] = []
-        self._arrays: list[Array] = []
-        self._prune_at = _PRUNE_AT
-        self._held: _Step | None = None
-        self._update_listening()
-
-    def _take(
-        self, rows: tuple[Any, ...] | None, envs: int | None, acting: tuple[str, ...] | None
-    ) -> tuple[Plan, list[Array]]:
-        """Remove the pending captures, and return them with the plan that says whose they are."""
-        calls, arrays = tuple(self._calls), self._arrays
-        self._discard()
-        key = (calls, rows, envs, acting)
-        try:
-            plan = self._plans.get(key)
-        except TypeError:
-            raise CaptureError("rows must be agents or (env, agent) tuples") from None
-        if plan is None:
-            known = self._log.agents
-            plan = assign(calls, self._rules, rows=rows, envs=envs, acting=acting, known=known)
-            self._log.admit(plan)
-            # A newcomer is expected from now on, so plans made without it no longer hold.
-            if len(self._plans) >= _MAX_PLANS or self._log.agents != known:
-                self._plans.clear()
-            self._plans[key] = plan
-        return plan, arrays
-
-    def _commit(
-        self,
-        rows: tuple[Any, ...] | None,
-        envs: int | None,
-        acting: tuple[str, ...] | None = None,
-        first_env: int = 0,
-        idle: Collection[int] = (),
-    ) -> Plan:
-        plan, arrays = self._take(rows, envs, acting)
-        self._log.append(plan, arrays, first_env, idle)
-        return plan
-
-    def _settle(self) -> None:
-        """Commit a step block that was left for a watched env, but that no env came for."""
-        if self._held is not None:
-            self._commit(self._held.rows, None)
-
-
-class _Step:
-    """The block of ``Recorder.step``. A class, since a generator would cost a microsecond more."""
-
-    __slots__ = ("committed", "done", "envs", "observations", "recorder", "rows")
-
-    def __init__(
-        self,
-        recorder: Recorder,
-        rows: tuple[Any, ...] | None,
-        envs: int | None,
-        observations: Any,
-        done: Any,
-    ) -> None:
-        self.recorder = recorder
-        self.rows = rows
-        self.envs = envs
-        self.observations = observations
-        self.done = done
-        self.committed = False
-
-    def __enter__(self) -> None:
-        recorder = self.recorder
-        if not recorder._open:
-            raise CaptureError("step() belongs inside `with probe:`, which attaches the hooks")
-        if recorder._in_step:
-            raise CaptureError("step() blocks cannot be nested")
-        if recorder._watching:
-            recorder._settle()
-            recorder._discard()
-        if self.observations is not None:
+        Replays use this to run through your probe without adding to what it has recorded.
+        """
+        with self:
+            own = self.ledger, self.provenance, self._folder
+            self.provenance, self._folder = dict(self.provenance), None
+            self.ledger = Ledger(own[0].rules, self._new_log())
             try:
-                recorder._add(None, self.observations)
-            except ValueError:
-                recorder._discard()
-                raise
-        recorder._in_step = self
-        recorder._listening = not recorder._pauses
-
-    def __exit__(self, kind: object, *_: object) -> None:
-        recorder = self.recorder
-        recorder._in_step = None
-        if kind is not None or recorder._pauses or self.committed:
-            recorder._discard()
-        elif (
-            recorder._watching
-            and self.envs is None
-            and self.observations is None
-            and self.done is False
-        ):
-            # The watched env knows the episode and the observations, so its step commits this.
-            recorder._held = self
-            recorder._listening = False
-        else:
-            plan = recorder._commit(self.rows, self.envs)
-            if self.done is not False:
-                recorder._log.end_episodes(_flagged(plan.envs, self.done))
-
-
-def _flagged(envs: tuple[int, ...], done: Any) -> Iterable[int]:
-    if done is True:
-        return envs
-    flags = to_numpy(done).reshape(-1).tolist()
-    if len(flags) not in (1, len(envs)):
-        raise ValueError(f"done has {len(flags)} flags, but the step has {len(envs)} envs")
-    return [env for env, flag in zip(envs, flags * (len(envs) // len(flags)), strict=True) if flag]
+                yield self
+            finally:
+                self.ledger, self.provenance, self._folder = own
 
 
 def layer_names(layers: str | Sequence[str]) -> tuple[str, ...]:

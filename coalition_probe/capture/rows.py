@@ -71,6 +71,12 @@ class Rules:
     agents: tuple[str, ...] | None
     keep_last: bool
     allow_missing: bool
+    agent_axis: int | None
+    default_rows: tuple[str, ...] | None
+
+    def source(self, layer: str | None) -> Source:
+        """A source of arrays that hold all agents."""
+        return Source(layer, None if self.agent_axis is None else self.agents, self.agent_axis)
 
 
 def assign(

@@ -186,7 +186,10 @@ class StepLog:
         if not wanted.all():
             chunk = chunk[wanted]
         if self._folders:
-            chunk.save(chunk_path(self._folders[layer], self._written[layer]))
+            path = chunk_path(self._folders[layer], self._written[layer])
+            if path.exists():
+                raise FileExistsError(f"another run is streaming to {path.parent}")
+            chunk.save(path)
         else:
             self._chunks[layer].append(chunk)
         self._written[layer] += 1

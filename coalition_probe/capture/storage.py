@@ -6,7 +6,7 @@ docs/recordings.md specifies the format.
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -67,14 +67,20 @@ def _encode(recording: Recording) -> bytes:
         "format": FORMAT,
         "version": str(VERSION),
         "agents": json.dumps(recording.agents),
-        "provenance": json.dumps(recording.provenance, default=_plain),
+        "provenance": json.dumps(_plain(recording.provenance)),
     }
     return serialize({name: np.ascontiguousarray(a) for name, a in arrays.items()}, metadata)
 
 
 def _plain(value: Any) -> Any:
     """Provenance that JSON has no type for is kept as numbers or text, rather than lose the run."""
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
 def load(path: str | os.PathLike[str]) -> Recording:
@@ -150,7 +156,7 @@ def _decode(file: Any) -> Recording:
     if unread:
         raise ValueError(f"it holds the unexpected array {min(unread)!r}")
     # A mask takes a byte per row in the file, so this bounds what a forged shape can allocate.
-    if any(activations[a].shape[:1] != present[a].shape or not present[a].ndim for a in agents):
+    if any(activations[a].shape[:1] != present[a].shape or present[a].ndim != 1 for a in agents):
         raise ValueError("its activations and masks differ in length")
     return Recording(
         activations, index=index, present=present, observations=observations, provenance=provenance

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -12,142 +12,37 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.wrappers import BaseParallelWrapper, BaseWrapper
 
-from coalition_probe.capture.arrays import Array, to_numpy
-from coalition_probe.capture.rows import Plan
+from coalition_probe.capture.arrays import to_numpy
+from coalition_probe.capture.watcher import Watcher
 
 if TYPE_CHECKING:
     from coalition_probe.capture.recorder import Recorder
-    from coalition_probe.capture.steplog import StepLog
 
 
 def watch(recorder: Recorder, env: Any, rows: Any, observations: bool) -> Any:
     """``env`` in the wrapper for its API. See ``Recorder.watch``."""
     if isinstance(rows, str) and rows != "agents":
         raise ValueError(f"rows must be a list of agents or 'agents', not {rows!r}")
-    for api, wrapper in _WRAPPERS.items():
-        if isinstance(env, api):
-            return wrapper(env, _Watcher(recorder, env, rows, observations))
-    raise TypeError(
-        f"cannot watch a {type(env).__name__}: it is not a PettingZoo or Gymnasium env. "
-        "Mark its steps with `with probe.step():`"
-    )
-
-
-class _Watcher:
-    """The link from one env, or one vector of envs, to the recorder."""
-
-    def __init__(self, recorder: Recorder, env: Any, rows: Any, observations: bool) -> None:
-        self.recorder = recorder
-        self.envs: int = env.num_envs if isinstance(env, VectorEnv) else 1
-        self.follows_agents = isinstance(rows, str)
-        self.rows = recorder._default_rows if rows is None or self.follows_agents else tuple(rows)
-        self.keeps_observations = observations
-        self.seen: dict[Any, Array] = {}
-        self._log: StepLog | None = None
-        self._first_env = 0
-        self._unrecorded = Plan(tuple(range(self.envs)))
-        self._turns: dict[str, list[tuple[str | None, Array]]] = {}
-
-        self.names = tuple(map(str, getattr(env.unwrapped, "possible_agents", ())))
-        if self.names and (strangers := set(recorder.agents or ()) - set(self.names)):
-            raise ValueError(
-                f"the env has no agents {sorted(strangers)}; its agents are {list(self.names)}"
+    if not _is_watched_by(recorder, env):
+        wrapper = next((cls for api, cls in _WRAPPERS.items() if isinstance(env, api)), None)
+        if wrapper is None:
+            raise TypeError(
+                f"cannot watch a {type(env).__name__}: it is not a PettingZoo or Gymnasium env. "
+                "Mark its steps with `with probe.step():`"
             )
-        name = env.metadata.get("name") if hasattr(env, "metadata") else None
-        recorder.provenance.setdefault("env", name or type(env.unwrapped).__name__)
+        envs = env.num_envs if isinstance(env, VectorEnv) else 1
+        env = wrapper(env, Watcher(recorder, env, envs, rows, observations))
+    recorder.ledger.watching = True
+    recorder.ledger.update_listening()
+    return env
 
-    def first_env(self) -> int:
-        """This env's number in the recording; a recorder that was cleared hands out a new one."""
-        if self._log is not self.recorder._log:
-            self._log = self.recorder._log
-            self._first_env = self._log.reserve_envs(self.envs)
-        return self._first_env
 
-    def see(self, agent: Any, observation: Any, env: Any) -> None:
-        """Keep a copy of what ``agent`` of a PettingZoo env was shown."""
-        if type(observation) is np.ndarray and observation.ndim:
-            self.seen[agent] = observation.copy()
-        elif (space := env.observation_space(agent)).is_np_flattenable:
-            self.seen[agent] = np.asarray(gymnasium.spaces.flatten(space, observation))
-        else:
-            self.keeps_observations = False
-
-    def _declared_rows(self, acting: tuple[str, ...] | None) -> tuple[Any, ...] | None:
-        block = self.recorder._in_step or self.recorder._held
-        if block is not None:
-            block.committed = True
-            if block.rows is not self.recorder._default_rows:
-                return block.rows
-        return (acting or self.names) if self.follows_agents else self.rows
-
-    def _hand_over_observations(self, agents: Iterable[Any]) -> None:
-        if self.keeps_observations:
-            recorder, seen = self.recorder, self.seen
-            for agent in agents:
-                if agent in seen:
-                    recorder._capture(recorder._source(None, agent), seen[agent])
-
-    def step(self, agents: Collection[Any] | None, idle: Collection[int] = ()) -> None:
-        """All of ``agents`` act at once (None: everyone), in every env but the ``idle`` ones."""
-        recorder = self.recorder
-        if not recorder._active:
-            recorder._discard()
-            recorder._log.append(self._unrecorded, [], self.first_env(), idle)
-            return
-        acting = None if agents is None else tuple(map(str, agents))
-        rows = self._declared_rows(acting)
-        self._hand_over_observations(self.seen if agents is None else agents)
-        recorder._commit(rows, self.envs, acting, self.first_env(), idle)
-
-    def take_turn(self, agent: Any) -> None:
-        """``agent`` acts alone. Its row waits for the rest of the round."""
-        recorder, name = self.recorder, str(agent)
-        if self not in recorder._unfinished:
-            self._turns = {}
-            recorder._unfinished[self] = None
-        rows = self._turns[name] = []
-        if not recorder._active:
-            recorder._discard()
-            return
-        declared = self._declared_rows((name,))
-        if declared is None or declared is recorder._default_rows:
-            declared = (name,)
-        self._hand_over_observations([agent])
-        plan, arrays = recorder._take(declared, 1, (name,))
-        for part in plan.parts:
-            array = arrays[part.call]
-            if (axis := plan.calls[part.call][0].agent_axis) is not None:
-                array = np.moveaxis(array, axis, -2)
-            rows.append((part.layer, array.reshape(-1, part.width)[part.rows[0]]))
-
-    def has_had_turn(self, agent: Any) -> bool:
-        return str(agent) in self._turns
-
-    def end_round(self) -> None:
-        """Commit the turns taken since the last round as one step."""
-        recorder, turns, self._turns = self.recorder, self._turns, {}
-        if self not in recorder._unfinished:
-            return
-        del recorder._unfinished[self]
-        acting = tuple(agent for agent, rows in turns.items() if rows)
-        if not acting:
-            recorder._log.append(self._unrecorded, [], self.first_env())
-            return
-        recorder._discard()
-        for agent, rows in turns.items():
-            for layer, row in rows:
-                recorder._capture(recorder._source(layer, agent), row)
-        recorder._commit(None, 1, acting, self.first_env())
-
-    def end_episodes(self, envs: Iterable[int]) -> None:
-        if self._log is self.recorder._log:
-            self._log.end_episodes([self._first_env + env for env in envs])
-
-    def reset(self, envs: Iterable[int] = (0,)) -> None:
-        """Passes made since the last step, such as an update after the episode, are dropped."""
-        self.recorder._discard()
-        self.end_round()
-        self.end_episodes(envs)
+def _is_watched_by(recorder: Recorder, env: Any) -> bool:
+    while env is not None:
+        if isinstance(env, _Watched) and env._watcher.recorder is recorder:
+            return True
+        env = getattr(env, "__dict__", {}).get("env")
+    return False
 
 
 class _Watched:
@@ -155,7 +50,7 @@ class _Watched:
 
     env: Any
 
-    def __init__(self, env: Any, watcher: _Watcher) -> None:
+    def __init__(self, env: Any, watcher: Watcher) -> None:
         super().__init__(env)  # type: ignore[call-arg]
         self._watcher = watcher
 
@@ -212,7 +107,7 @@ class _WatchedTurns(_Watched, BaseWrapper):
                 self.observe(agent)
             watcher.take_turn(agent)
         else:
-            watcher.recorder._discard()
+            watcher.recorder.ledger.discard()
         watcher.seen.clear()
         env.step(action)
         following = env.agent_selection
@@ -234,7 +129,7 @@ class _WatchedGymnasium(_Watched):
         if not watcher.keeps_observations:
             return
         if isinstance(observation, Mapping):
-            agents = watcher.names or watcher.recorder.agents or watcher.rows or ()
+            agents = watcher.names or watcher.recorder.agents or ()
             if agents and all(hasattr(observation.get(agent), "shape") for agent in agents):
                 watcher.seen = {agent: to_numpy(observation[agent]).copy() for agent in agents}
         elif watcher.names and hasattr(observation, "shape"):
@@ -261,7 +156,7 @@ class _WatchedSingle(_WatchedGymnasium, gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class _WatchedVector(_WatchedGymnasium, VectorWrapper):
-    def __init__(self, env: Any, watcher: _Watcher) -> None:
+    def __init__(self, env: Any, watcher: Watcher) -> None:
         super().__init__(env, watcher)
         mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._resets_on_next_step = mode is AutoresetMode.NEXT_STEP

@@ -1,4 +1,4 @@
-"""AgileRL: a shared network sees its agents one after another, in the order of the caller's dict."""
+"""AgileRL: a shared network sees its agents one after another, in the caller's dict order."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -67,7 +67,7 @@ class AgileRLProbe(Recorder):
     def _get_action(
         self, get_action: Any, obs: Mapping[str, Any], *args: Any, **kwargs: Any
     ) -> Any:
-        if self._pauses:
+        if self.ledger.pauses:
             return get_action(obs, *args, **kwargs)
         algorithm = self._algorithm
         envs = get_vect_dim(obs, algorithm.possible_observation_spaces)

@@ -237,7 +237,7 @@ class _RunnerRecorder(Recorder):
             if self._episodes.get(env) != ongoing[env].id_:
                 self._episodes[env] = ongoing[env].id_
                 self.end_episode([env])
-            self._log.set_step(env, ongoing[env].env_t)
+            self.ledger.log.set_step(env, ongoing[env].env_t)
 
         def per_agent(layer: str | None) -> dict[str, list[Array]]:
             rows = defaultdict(list)
@@ -251,5 +251,5 @@ class _RunnerRecorder(Recorder):
 
     def rows(self) -> dict[str, Recording | Path]:
         """For each layer that has rows: the recording, or the folder that it was streamed to."""
-        found = {layer: self._log.stored(layer) for layer in self.layers}
+        found = {layer: self.ledger.log.stored(layer) for layer in self.layers}
         return {layer: rows for layer, rows in found.items() if rows is not None}

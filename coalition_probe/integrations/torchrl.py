@@ -75,7 +75,7 @@ class TorchRLProbe(Recorder):
         A collector's trajectory ids tell which episodes go on from the batch before. A plain
         rollout starts new ones, unless it ``continues`` (``auto_reset=False``).
         """
-        if batch.get(RAN, None) is None and not self._pauses:
+        if batch.get(RAN, None) is None and not self.ledger.pauses:
             raise CaptureError("the batch holds no hidden states: collect it with probe.policy")
         done = _flags(batch, ("next", "done"))
         if batch.get(("collector", "traj_ids"), None) is not None:
@@ -86,7 +86,7 @@ class TorchRLProbe(Recorder):
             self.end_episode(last != trajectories[0] if comparable else None)
         elif not continues:
             self.end_episode()
-        if self._pauses:
+        if self.ledger.pauses:
             self.extend(None, done=done)
         else:
             self._add_rows(batch, done)

@@ -1,4 +1,4 @@
-"""Each file here needs its framework, and fails without it. .ci/frameworks builds the environments."""
+"""Each file needs its framework, and fails without it. .ci/frameworks installs and runs them."""
 
 import runpy
 from pathlib import Path

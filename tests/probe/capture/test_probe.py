@@ -178,7 +178,7 @@ def test_the_last_of_many_repeats_is_kept_in_bounded_memory(nets, noise):
         for row in inputs:
             for net in nets.values():
                 net(row)
-        assert len(probe._arrays) < 300
+        assert len(probe.ledger.arrays) < 300
     assert_hidden(probe.recording["cat"], nets["cat"], inputs[-1])
 
 

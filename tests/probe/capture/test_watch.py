@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from numpy.testing import assert_allclose, assert_array_equal
 from pettingzoo.test import api_test, parallel_api_test
-from pettingzoo.utils import parallel_to_aec
+from pettingzoo.utils import BaseParallelWrapper, parallel_to_aec
 from torch import nn
 
 from coalition_envs import hierarchical
@@ -263,3 +263,18 @@ def test_what_cannot_be_watched(mortals, nets):
         Probe({"dan": nets["ann"]}, "1").watch(mortals())
     with pytest.raises(TypeError, match=r"probe\.step"):
         Recorder().watch(object())
+
+
+def test_an_env_is_watched_only_once_and_can_be_replayed_aside(mortals, nets):
+    probe = Probe(nets, "1")
+    env = probe.watch(mortals())
+    with probe:
+        play(env, each_own(nets), episodes=1)
+    with probe.aside():
+        outer = BaseParallelWrapper(env)
+        assert probe.watch(outer) is outer
+        play(outer, each_own(nets), episodes=2)
+        assert probe.recording.samples == 8
+    with probe:
+        play(env, each_own(nets), episodes=1)
+    assert probe.recording.index[::4].tolist() == [[0, 0, 0], [0, 1, 0]]
