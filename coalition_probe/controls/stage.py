@@ -191,7 +191,7 @@ def staged(
 ) -> Iterator[Stage]:
     """A stage on which plays neither erase nor add to what ``probe`` has recorded so far."""
     stage = Stage(make_env, make_policy, probe, **options)
-    with _aside(probe):
+    with probe.aside():
         try:
             yield stage
         finally:
@@ -215,15 +215,3 @@ def _for_agents(actions: Any, agents: list[Any]) -> Actions:
     if not isinstance(actions, Mapping):
         raise TypeError(f"act must return a dict of agent to action, not {type(actions).__name__}")
     return {agent: kept(actions[agent]) for agent in agents if agent in actions}
-
-
-@contextmanager
-def _aside(probe: Recorder) -> Iterator[None]:
-    with probe:
-        before = dict(vars(probe))
-        probe.provenance, probe._folder, probe._pauses = dict(probe.provenance), None, 0
-        probe._start_log()
-        try:
-            yield
-        finally:
-            vars(probe).update(before)
