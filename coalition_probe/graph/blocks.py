@@ -14,6 +14,7 @@ from coalition_probe.graph.fiedler import fiedler_vector, sweep_side
 
 # One pair that joins two larger sets outweighs all their other pairs, so it needs more evidence.
 BRIDGE_PENALTY = 4
+MANY = 64
 
 
 class Blocks(NamedTuple):
@@ -37,7 +38,7 @@ def split(excess: Excess, block: Array, alpha: float, *, adjusted: bool = True) 
         side = weakest_cut(part)
         if len(members) > 2 or not adjusted:
             if _ties(part, side[None], ~side[None], alpha, adjusted).item() >= alpha:
-                pending += [members[side], members[~side]]
+                pending += [members[piece] for piece in _pieces(part, side)]
                 continue
         if len(members) > 2:
             each = np.eye(len(members), dtype=bool)
@@ -49,6 +50,22 @@ def split(excess: Excess, block: Array, alpha: float, *, adjusted: bool = True) 
                 continue
         found.append(members)
     return found
+
+
+def _pieces(excess: Excess, side: Array) -> list[Array]:
+    """The two sides of a cut; and if it only chips at a large set, the other such chips too.
+
+    Many small groups would otherwise come off one eigenvector at a time.
+    """
+    large = side if side.mean() > 0.5 else ~side
+    if len(side) < MANY or large.mean() < 0.9:
+        return [side, ~side]
+    z = excess.z.max(axis=0)
+    strongest = z > np.partition(z, -2 * len(side), axis=None)[-2 * len(side)]
+    labels = connected_components(strongest & large & large[:, None], directed=False)[1]
+    sizes = np.bincount(labels)
+    chips = np.flatnonzero((sizes > 1) & (sizes < len(side) / 10))
+    return [~large, large & ~np.isin(labels, chips), *(labels == chip for chip in chips)]
 
 
 def merge(excess: Excess, blocks: list[Array], alpha: float) -> list[Array]:
@@ -72,16 +89,12 @@ def label(blocks: list[Array], agents: int) -> Array:
 
 def _ties(excess: Excess, first: Array, second: Array, alpha: float, adjusted: bool) -> Array:
     """p-values between sets, by all their pairs together; 0 where a single pair settles it."""
-    p = excess.link_p(first, second) if adjusted else excess.p_of(excess.sums(first, second))
     a, b = first.astype(np.float32), second.T.astype(np.float32)
     strong, bridge = (
         a @ (excess.pair_p < limit) @ b > 0 for limit in (alpha, alpha / BRIDGE_PENALTY)
     )
     lone = (first.sum(axis=1) == 1)[:, None] | (second.sum(axis=1) == 1)
-    if adjusted:
-        # Between two lone agents the sum is the single pair, which must not be tested twice.
-        p[np.ix_(first.sum(axis=1) == 1, second.sum(axis=1) == 1)] = np.inf
-    return np.where(np.where(lone, strong, bridge), 0, p)
+    return np.where(np.where(lone, strong, bridge), 0, excess.link_p(first, second, adjusted))
 
 
 def weakest_cut(excess: Excess) -> Array:

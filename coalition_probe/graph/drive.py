@@ -17,7 +17,7 @@ from coalition_probe.information.dependence import Dependence
 # grows as up to this power of their lead over the rest, where a linear drive would give 1.
 CORE_POWER = 2.5
 # At most FEW of the agents, GAP times closer to each other than any outsider is to them, are a
-# coalition, although a drive that only they follow closely would look the same.
+# coalition if a linear drive falls well short of that. Harmonics are not held against them.
 GAP, FEW = 3.0, 1 / 3
 
 
@@ -127,7 +127,10 @@ class Drive:
         return expected
 
     def _towers(self, inside: Array) -> bool:
-        return bool(inside.mean() <= FEW and self._within(inside) > GAP * self._nearest(inside))
+        if inside.mean() > FEW or self._within(inside) <= GAP * self._nearest(inside):
+            return False
+        linear = self._across(inside) ** 2 / self._within(~inside)
+        return self._within(inside) > GAP / 2 * linear
 
     def _lead(self, inside: Array) -> float:
         return float(np.log(self._within(inside) / self._across(inside)))

@@ -12,6 +12,8 @@ from coalition_probe.information.dependence import tail
 # Significance alone finds groups wherever there is enough data: the dependence must also be this
 # many times what the background explains.
 LEAST_RATIO = 1.2
+# The same for one part's tie to the rest of its group, which rests on fewer pairs.
+LEAST_LINK_RATIO = 1.1
 # The shares of the error rate for a single strong pair, and for many weak pairs together.
 PAIR_SHARE, SUM_SHARE = 0.6, 0.3
 
@@ -83,10 +85,10 @@ class Excess:
         longest = np.minimum(1 + np.sqrt(8 * sizes * others), sizes)
         return 1 + others, 1 + others * (1 + longest)
 
-    def p_of(self, sums: Sums) -> Array:
-        """The p-values of ``sums``, adjusted for the views alone."""
+    def p_of(self, sums: Sums, least_ratio: float = LEAST_RATIO) -> Array:
+        """The p-values of ``sums``, adjusted for the views alone; 1 below ``least_ratio``."""
         p = self.tail(sums.total / np.sqrt(sums.variance), sums.third / sums.variance**1.5)
-        p = np.where(sums.total > (LEAST_RATIO - 1) * sums.level, p, 1.0)
+        p = np.where(sums.total > (least_ratio - 1) * sums.level, p, 1.0)
         return (p.T / self.shares).T.min(axis=0)
 
     def tail(self, z: Array, skew: Array) -> Array:
@@ -94,11 +96,16 @@ class Excess:
         p = tail(z, skew)
         return p if np.isinf(self.freedom) else stdtr(self.freedom, ndtri(p))
 
-    def link_p(self, first: Array, second: Array) -> Array:
-        """Whether each set of ``first`` is tied to each of ``second``, adjusted for the choice."""
+    def link_p(self, first: Array, second: Array, adjusted: bool) -> Array:
+        """Whether each set of ``first`` is tied to each of ``second``; ``adjusted`` for choice."""
+        p = self.p_of(self.sums(first, second), LEAST_LINK_RATIO)
+        if not adjusted:
+            return p
         sizes = first.sum(axis=1)[:, None], second.sum(axis=1)
         choices = _choices(self.population, np.minimum(*sizes)) * self.population
-        return self.p_of(self.sums(first, second)) * choices / np.maximum(*sizes) / PAIR_SHARE
+        # Between two lone agents the sum is the single pair, which must not be tested twice.
+        larger = np.maximum(*sizes)
+        return np.where(larger > 1, p * choices / larger / PAIR_SHARE, np.inf)
 
     def group_p(self) -> float:
         """Whether these agents are tied among themselves, adjusted for every set of their size."""
