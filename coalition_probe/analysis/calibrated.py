@@ -14,7 +14,6 @@ from coalition_probe.graph.coalitions import Partition, partition
 from coalition_probe.graph.fiedler import fiedler_cut
 from coalition_probe.information.evidence import Evidence, gather
 from coalition_probe.information.inputs import as_recording, check_count
-from coalition_probe.information.rows import blocks_needed
 from coalition_probe.report.model import Report
 
 # Finding nothing in fewer effective samples than this says nothing.
@@ -62,8 +61,8 @@ def analyze_calibrated(
     """Test every pair, find the groups, and say where they come from."""
     evidence = settings.evidence(recording, given)
     found = partition(evidence, settings.alpha)
-    verdict, reason, needed = _verdict(recording, evidence, found)
-    coalitions = name_groups(found.groups, recording.agents) if verdict == "coalitions" else ()
+    verdict, reason, needed = judge(recording.samples, evidence, found)
+    coalitions = name_groups(found.groups, recording.agents)
     notes = _notes(recording, evidence)
     if coalitions and recording.observations:
         if seen := _observations(recording):
@@ -100,13 +99,13 @@ def _observations(recording: Recording) -> Recording | None:
         return None
 
 
-def _verdict(
-    recording: Recording, evidence: Evidence, found: Partition
-) -> tuple[str, str | None, int | None]:
+def judge(samples: int, evidence: Evidence, found: Partition) -> tuple[str, str | None, int | None]:
     """The verdict; and if it is inconclusive, the reason and the samples that would settle it."""
-    samples, fresh = recording.samples, len(evidence.features.rows)
+    fresh = len(evidence.features.rows)
     ample = math.ceil(samples * AMPLE_EFFECTIVE_SAMPLES / fresh)
-    if fresh < blocks_needed(len(recording)):
+    if fresh == 1 and samples > 1:
+        return "inconclusive", "The hidden states never change.", None
+    if evidence.too_short:
         return "inconclusive", f"{fresh} distinct samples are too few to test.", ample
     if len(evidence.tested) < 2:
         return "inconclusive", "Fewer than two agents have hidden states to compare.", None
@@ -125,11 +124,14 @@ def _verdict(
 
 def _notes(recording: Recording, evidence: Evidence) -> list[str]:
     notes = []
-    if repeats := recording.samples - len(evidence.features.rows):
+    fresh = len(evidence.features.rows)
+    if fresh > 1 and (repeats := recording.samples - fresh):
         notes.append(
             f"{repeats} of {recording.samples} samples repeat earlier ones and were not counted. "
             "Do copies of the env share a seed?"
         )
+    if evidence.too_short:
+        return notes
     tested = evidence.tested
     if len(untested := np.delete(recording.agents, tested)):
         names = ", ".join(untested[:10]) + (", ..." if len(untested) > 10 else "")

@@ -41,7 +41,7 @@ def partition(evidence: Evidence, alpha: float) -> Partition:
     agents, views = evidence.tested, list(evidence.views.values())
     pairs = len(agents) * (len(agents) - 1) / 2
     mi = max(views, key=lambda view: np.count_nonzero(view.p_values * pairs < alpha / 10)).mi
-    if not pairs:
+    if not pairs or evidence.too_short:
         return Partition((), mi)
     search = _Search(views, mi, alpha, len(agents))
 

@@ -11,7 +11,7 @@ from coalition_probe.information.context import Context
 from coalition_probe.information.dependence import LEAST_OVERLAP, Dependence
 from coalition_probe.information.limits import check_memory
 from coalition_probe.information.products import Series, products
-from coalition_probe.information.rows import arrange
+from coalition_probe.information.rows import arrange, blocks_needed
 from coalition_probe.information.views import Features, View, feature_counts, whitened
 
 # The share of the tests' error rate that goes to the leading view, and within a view to lag 0.
@@ -41,6 +41,11 @@ class Evidence:
     def tested(self) -> Array:
         """The agents that could be compared with at least one other."""
         return np.flatnonzero(self.views["leading"].count.any(axis=1))
+
+    @property
+    def too_short(self) -> bool:
+        """Whether there are too few distinct rows for any test to succeed."""
+        return len(self.features.rows) < blocks_needed(len(self.p_values))
 
     @property
     def effective_samples(self) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coalition_probe.analysis.calibrated import CalibratedSettings
+from coalition_probe.analysis.calibrated import CalibratedSettings, judge
 from coalition_probe.analysis.naming import name_groups
 from coalition_probe.capture.arrays import Array
 from coalition_probe.graph.coalitions import partition
@@ -29,6 +29,7 @@ class _Snapshot:
     """One window's dependence, with its outermost groups and the ``depths`` of all its groups."""
 
     evidence: Evidence
+    verdict: str
     groups: Groups
     depths: Array
 
@@ -121,14 +122,15 @@ class Monitor:
             and self._settled
             and np.abs(shifts(reference.evidence, evidence)).max() < QUIET
         ):
-            groups = reference.groups
+            snapshot = reference
         else:
             snapshot = self._snapshot(evidence)
-            groups = snapshot.groups
             last_change = self.changes[-1].sample if self.changes else 0
             if self._suspected is None and start >= last_change:
                 self._compare(snapshot, max(start - self.window, last_change), stop)
-        window = Window(start, stop, groups, evidence.views["leading"].mi)
+        window = Window(
+            start, stop, snapshot.verdict, snapshot.groups, evidence.views["leading"].mi
+        )
         self._windows.append(window)
         if self._log is not None:
             self._write(window)
@@ -137,7 +139,8 @@ class Monitor:
         """Agree with the reference, or look between ``start`` and ``stop`` for a change."""
         reference = self._reference or snapshot
         regrouped = snapshot.depths - reference.depths
-        self._settled = self._reference is not None and not regrouped.any()
+        agreed = self._reference is not None and not regrouped.any()
+        self._settled = agreed and snapshot.verdict != "inconclusive"
         if not regrouped.any():
             self._reference = snapshot
         elif self._change(reference, snapshot, stop):
@@ -173,9 +176,10 @@ class Monitor:
         return self._settings.evidence(*self._rows.rows(start, stop), broad=False)
 
     def _snapshot(self, evidence: Evidence) -> _Snapshot:
-        groups = partition(evidence, self._settings.alpha).groups
+        found = partition(evidence, self._settings.alpha)
+        groups, verdict = found.groups, judge(self.window, evidence, found)[0]
         named = tuple(coalition.members for coalition in name_groups(groups, self._rows.agents))
-        return _Snapshot(evidence, named, depths(groups, len(self._rows.agents)))
+        return _Snapshot(evidence, verdict, named, depths(groups, len(self._rows.agents)))
 
     def _write(self, window: Window) -> None:
         scalars = {

@@ -19,11 +19,9 @@ FOLLOWED = 2.0
 def depths(groups: Iterable[Group], agents: int) -> Array:
     """``(agents, agents)``: how many of the nested groups hold both agents."""
     shared = np.zeros((agents, agents), np.int8)
-    pending = list(groups)
-    while pending:
-        group = pending.pop()
-        shared[np.ix_(group.members, group.members)] += 1
-        pending += group.children
+    for outermost in groups:
+        for group in outermost.walk():
+            shared[np.ix_(group.members, group.members)] += 1
     np.fill_diagonal(shared, 0)
     return shared
 

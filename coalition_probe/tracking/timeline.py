@@ -14,10 +14,11 @@ Groups = tuple[tuple[str, ...], ...]
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """The outermost ``groups`` and the ``mi`` matrix of samples ``start`` to ``stop - 1``."""
+    """The verdict, outermost groups and MI matrix of samples ``start`` to ``stop - 1``."""
 
     start: int
     stop: int
+    verdict: str
     groups: Groups
     mi: Array = field(repr=False)
 

@@ -66,14 +66,15 @@ def _track_signs(
         matrix = settings.matrix(recording[start : start + window], settings.seed)
         side = fiedler_cut(matrix).side
         side = side == side[0]
-        groups = tuple(tuple(compress(agents, part)) for part in (side, ~side) if part.any())
+        verdict = "independent" if side.all() else "coalitions"
+        groups = tuple(tuple(compress(agents, part)) for part in (side, ~side) if not side.all())
         if previous is not None and (differs := side != previous).any():
             # An eigenvector's sign is arbitrary, so the fewer agents are the ones that moved.
             moved = tuple(compress(agents, differs if differs.mean() <= 0.5 else ~differs))
             changes.append(
                 Change(start + (window - stride) // 2, moved, windows[-1].groups, groups)
             )
-        windows.append(Window(start, start + window, groups, matrix))
+        windows.append(Window(start, start + window, verdict, groups, matrix))
         previous = side
     described = {**settings.to_dict(), "window": window, "stride": stride}
     return Timeline(agents, tuple(windows), tuple(changes), described)
