@@ -33,9 +33,9 @@ def _least_times(works: Mapping[str, Work], repeats: int) -> dict[str, float]:
 
 
 def _rollout(agents: int, repeats: int) -> Comparison:
-    from mpe2 import simple_spread_v3
+    from mpe2 import simple_spread_v4
 
-    env = simple_spread_v3.parallel_env(N=agents)
+    env = simple_spread_v4.parallel_env(N=agents)
     nets = {a: _network(env.observation_space(a).shape[0], 64) for a in env.possible_agents}
 
     def play(env) -> None:

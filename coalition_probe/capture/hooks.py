@@ -15,27 +15,68 @@ from coalition_probe.capture.layers import find_layer
 from coalition_probe.capture.tensors import copy_out, select_tensor
 
 _INPUT = "input"
+_SLOT = "_compiled_call_impl"
+_STOCK_LAYERS = {
+    f"torch.nn.modules.{kind}"
+    for kind in ("activation", "container", "conv", "linear", "normalization")
+}
+_NEED_HOOKS = (nn.TransformerEncoderLayer, nn.DataParallel)
 
 
 def tapped(
-    module: nn.Module,
-    layer: str,
-    selector: str,
-    take: Callable[[torch.Tensor], None],
+    policy: nn.Module, layer: str, take: Callable[[torch.Tensor], None]
 ) -> AbstractContextManager[None]:
-    """Pass the tensor that ``layer`` names to ``take`` whenever ``module`` runs."""
+    """Pass the tensor that ``layer`` names to ``take`` whenever that layer of ``policy`` runs."""
+    module, selector = find_layer(policy, layer)
     first, _, rest = selector.partition(".")
     before = first == _INPUT
     selector = rest if before else selector
 
-    def hook(_: nn.Module, inputs: Any, output: Any = None) -> None:
-        value = inputs if before else output
+    def deliver(value: Any) -> None:
         if selector or type(value) is not torch.Tensor:
             value = select_tensor(None if before else module, value, selector, layer)
         # Traced into a graph, the copy would force a recompilation at every call.
         (torch.compiler.disable(take) if is_compiling() else take)(value)
 
-    return attached(module, hook, before=before)
+    if before:
+        return attached(module, lambda _, inputs: deliver(inputs), before=True)
+    if _can_follow(policy, module):
+        return _followed(module, deliver if selector else take, deliver)
+    return attached(module, lambda _, inputs, output: deliver(output))
+
+
+def _can_follow(policy: nn.Module, module: nn.Module) -> bool:
+    """Whether ``_followed`` is safe: a stock layer whose copies drop the slot, which is free."""
+    return (
+        type(module).__module__ in _STOCK_LAYERS
+        and module._compiled_call_impl is None
+        # These look for real hooks before taking a fused path, or copy modules in their own way.
+        and not any(isinstance(m, _NEED_HOOKS) for m in policy.modules())
+    )
+
+
+@contextmanager
+def _followed(
+    module: nn.Module, on_tensor: Callable[[Any], None], on_other: Callable[[Any], None]
+) -> Iterator[None]:
+    """A forward hook at a third of the cost.
+
+    Any hook sends a call down a slow path of ``nn.Module``, which alone adds almost a tenth to a
+    rollout of small networks. The slot that ``Module.compile`` fills is consulted before that.
+    """
+    call = module._call_impl
+
+    def followed_call(*args: Any, **kwargs: Any) -> Any:
+        output = call(*args, **kwargs)
+        (on_tensor if type(output) is torch.Tensor else on_other)(output)
+        return output
+
+    vars(module)[_SLOT] = followed_call
+    try:
+        yield
+    finally:
+        if vars(module).get(_SLOT) is followed_call:
+            del vars(module)[_SLOT]
 
 
 @contextmanager
@@ -45,8 +86,7 @@ def collected(policy: nn.Module, layers: Iterable[str]) -> Iterator[dict[str, li
     with ExitStack() as stack:
         stack.enter_context(eager([policy]))
         for layer, kept in copies.items():
-            module, selector = find_layer(policy, layer)
-            stack.enter_context(tapped(module, layer, selector, partial(_keep_copy, kept)))
+            stack.enter_context(tapped(policy, layer, partial(_keep_copy, kept)))
         yield copies
 
 
@@ -82,7 +122,8 @@ def _reduce_without(hooks: dict[int, Any], ours: set[int], protocol: int) -> tup
 def eager(policies: Iterable[nn.Module]) -> AbstractContextManager[Any]:
     """Run compiled code eagerly if a policy is compiled: a finished graph ignores new hooks."""
     compiled = any(
-        "_orig_mod" in module._modules or module._compiled_call_impl is not None
+        "_orig_mod" in module._modules
+        or (module._compiled_call_impl and module._compiled_call_impl.__module__ != __name__)
         for policy in policies
         for module in policy.modules()
     )

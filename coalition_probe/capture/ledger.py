@@ -65,7 +65,7 @@ class Ledger:
 
     def capture(self, source: Source, array: Array) -> None:
         """Keep ``array``, which nobody else may change, for the current step."""
-        self.calls.append((source, array.shape))
+        self.calls.append((source, array.shape, array.dtype))
         self.arrays.append(array)
         if len(self.arrays) > self._prune_at:
             self._prune()
@@ -75,7 +75,7 @@ class Ledger:
         later: Counter[Source] = Counter()
         kept = []
         for number in reversed(range(len(self.calls))):
-            source, shape = self.calls[number]
+            source, shape, _ = self.calls[number]
             later[source] += 1
             if later[source] <= 2 or (not source.is_private and is_one_row(shape)):
                 kept.append(number)
@@ -178,7 +178,7 @@ class StepBlock:
             ended = () if self.done is False else _flagged(plan.envs, self.done)
             ledger.log.append(plan, arrays)
             if ended:
-                ledger.log.end_episodes(ended)
+                ledger.log.clock.end_episodes(ended)
 
 
 def _flagged(envs: tuple[int, ...], done: Any) -> Iterable[int]:

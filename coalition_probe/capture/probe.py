@@ -58,11 +58,10 @@ class Probe(Recorder):
             self.ledger.rules = replace(self.ledger.rules, default_rows=None)
         else:
             self._modules = [self.policies]
-            found = [find_layer(self.policies, name) for name in layers]
+            for name in layers:
+                find_layer(self.policies, name)
             super().__init__(agents, layers=layers, **options)
-            self._taps = [
-                (*at, self.ledger.source(name)) for at, name in zip(found, layers, strict=True)
-            ]
+            self._taps = [(self.policies, self.ledger.source(name)) for name in layers]
         self.provenance.setdefault("policy", type(self._modules[0]).__name__)
         self.provenance.setdefault("torch", str(torch.__version__))
         self.ledger.open = False
@@ -75,9 +74,8 @@ class Probe(Recorder):
         if not self._depth:
             with ExitStack() as hooks:
                 hooks.enter_context(eager(self._modules))
-                for module, selector, source in self._taps:
-                    take = self._taker(source)
-                    hooks.enter_context(tapped(module, str(source.layer), selector, take))
+                for policy, source in self._taps:
+                    hooks.enter_context(tapped(policy, str(source.layer), self._taker(source)))
                 self._hooks = hooks.pop_all()
             self.ledger.open = True
             self.ledger.update_listening()
@@ -106,13 +104,13 @@ class Probe(Recorder):
 
 def _taps_per_agent(
     policies: Mapping[Any, nn.Module], layers: Sequence[str]
-) -> list[tuple[nn.Module, str, Source]]:
-    """One (module, selector, source) per distinct module: agents may share one, or part of one."""
+) -> list[tuple[nn.Module, Source]]:
+    """One policy and source for each distinct module: agents may share a policy, or part of one."""
     taps = []
     for layer in layers:
-        users: dict[tuple[nn.Module, str], list[str]] = {}
+        users: dict[nn.Module, list[Any]] = {}
         for agent, policy in policies.items():
-            found = find_layer(policy, layer, f"the policy of {agent!r}")
-            users.setdefault(found, []).append(str(agent))
-        taps += [(*found, Source(layer, tuple(agents))) for found, agents in users.items()]
+            module, _ = find_layer(policy, layer, f"the policy of {agent!r}")
+            users.setdefault(module, []).append(agent)
+        taps += [(policies[a[0]], Source(layer, tuple(map(str, a)))) for a in users.values()]
     return taps

@@ -87,9 +87,6 @@ class Recorder:
             self.layers, self.agents or (), self.provenance, self._folder, self._chunk_samples
         )
 
-    def _start_log(self) -> None:
-        self.ledger = Ledger(self.ledger.rules, self._new_log())
-
     def __enter__(self) -> Self:
         return self
 
@@ -222,7 +219,7 @@ class Recorder:
         if envs is not None:
             envs = to_numpy(envs).reshape(-1)
             envs = (np.flatnonzero(envs) if envs.dtype == bool else envs).tolist()
-        self.ledger.log.end_episodes(envs)
+        self.ledger.log.clock.end_episodes(envs)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

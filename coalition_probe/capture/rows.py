@@ -6,6 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from coalition_probe.capture.arrays import Array
+
 Cell = tuple[int, str]
 """An (env, agent) pair: the owner of one row."""
 
@@ -32,12 +36,18 @@ class Source:
     def is_private(self) -> bool:
         return self.agents is not None and len(self.agents) == 1 and self.agent_axis is None
 
+    def as_rows(self, steps: Array, width: int) -> Array:
+        """This source's arrays of several steps, stacked, as ``(steps, rows, width)``."""
+        if self.agent_axis is not None:
+            steps = np.moveaxis(steps, self.agent_axis + (self.agent_axis >= 0), -2)
+        return steps.reshape(len(steps), -1, width)
+
     def __str__(self) -> str:
         name = "the observations" if self.layer is None else f"layer {self.layer!r}"
         return f"{name} of {self.agents[0]!r}" if self.agents and self.is_private else name
 
 
-Call = tuple[Source, Shape]
+Call = tuple[Source, Shape, np.dtype[Any]]
 
 
 class Part(NamedTuple):
@@ -100,9 +110,9 @@ def assign(
     if rows and paired:
         cells = _pairs(rows)
     else:
-        added = [agent for source, _ in calls if source.layer for agent in source.agents or ()]
+        added = [agent for source, *_ in calls if source.layer for agent in source.agents or ()]
         names = rows or acting or rules.agents or dict.fromkeys([*known, *added])
-        count = _count_envs(calls, rows) if envs is None else envs
+        count = _count_envs(calls) if envs is None else envs
         cells = [(env, str(agent)) for env in range(count) for agent in names]
     if twice := [cell for cell, times in Counter(cells).items() if times > 1]:
         raise CaptureError(
@@ -115,7 +125,7 @@ def assign(
         due = {cell for cell in due if cell[1] in probed}
 
     by_source: dict[Source, list[int]] = defaultdict(list)
-    for number, (source, _) in enumerate(calls):
+    for number, (source, *_) in enumerate(calls):
         by_source[source].append(number)
     by_agent: dict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
@@ -172,14 +182,14 @@ def _pairs(rows: Sequence[Any]) -> list[Cell]:
         ) from None
 
 
-def _count_envs(calls: Sequence[Call], rows: Sequence[Any] | None) -> int:
+def _count_envs(calls: Sequence[Call]) -> int:
     """The batch size of arrays whose agent is known anyway; a shared batch is one env."""
-    for source, shape in reversed(calls):
+    for source, shape, _ in reversed(calls):
         if source.layer is None:
             continue
         if source.agents and source.agent_axis is not None:
             return max(1, math.prod(shape[:-1]) // len(source.agents))
-        if source.is_private and not rows and len(shape) > 1:
+        if source.is_private and len(shape) > 1:
             if len(shape) == 3 and shape[0] > 1:
                 raise CaptureError(
                     f"{source} has shape {shape}, which may be a batch or one feature map. "
@@ -251,8 +261,9 @@ def _check_complete(filled: dict[str | None, set[Cell]], due: set[Cell], rules: 
         if (missing := due - filled[layer]) and not rules.allow_missing:
             raise CaptureError(
                 f"layer {layer!r} did not fire for {_names(missing)} in this step. Call the "
-                "module itself, not its .forward(), and call it outside a torch.compile'd "
-                "function; list_layers(policy, example) shows what fires. If the agent did not "
+                "module itself, not its .forward(). Run a function made by torch.compile under "
+                'torch.compiler.set_stance("force_eager"). list_layers(policy, example) shows '
+                "what fires. If the agent did not "
                 'act, leave it out of step(rows=...) or pass on_missing="absent"'
             )
     if None in filled and (missing := recorded - filled[None]):

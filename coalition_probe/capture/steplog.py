@@ -1,7 +1,8 @@
 """Collecting steps cheaply, and turning them into recordings a chunk at a time."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,17 +10,38 @@ from urllib.parse import quote
 import numpy as np
 
 from coalition_probe.capture.arrays import Array
+from coalition_probe.capture.clock import Clock
 from coalition_probe.capture.recording import Recording
 from coalition_probe.capture.rows import CaptureError, Plan, Source
 from coalition_probe.capture.storage import chunk_path
 
 # Wide rows close a chunk early, so that a stream's memory does not grow with the network.
 _CHUNK_VALUES = 2**24
-_IDLE = (0, 0, -1)
+_MAX_PLANS = 1024
+_MAX_PILE_BYTES = 2**26
+
+# Layer (None for observations) to agent to array.
+_Tables = dict[str | None, dict[str, Array]]
+
+
+class _Pile:
+    """The steps of one plan: the first row of each, and one growing array for each call."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.starts = array("q")
+        self.room = 1
+        self.stacks = [np.empty((1, *shape), dtype) for _, shape, dtype in plan.calls]
+
+    def grow(self) -> None:
+        # Room that is never written takes no memory, so generous steps cost little.
+        self.room *= 4
+        for number, full in enumerate(self.stacks):
+            self.stacks[number] = np.empty((self.room, *full.shape[1:]), full.dtype)
+            self.stacks[number][: len(full)] = full
 
 
 class StepLog:
-    """The steps taken so far. Arrays wait in lists, and are sorted by agent once per chunk."""
+    """The steps taken so far. Arrays are piled up as they come, and are sorted by agent on demand."""
 
     def __init__(
         self,
@@ -37,23 +59,13 @@ class StepLog:
         self._chunk_samples = chunk_samples
         self._widths: dict[tuple[str | None, str], int] = {}
         self._observed: bool | None = None
-        self._clocks: dict[int, tuple[int, int, int]] = {}
-        self._index: list[tuple[int, int, int]] = []
-        self._waiting: dict[Plan, tuple[list[int], list[Array]]] = {}
-        self._reserved = 0
+        self._waiting: dict[Plan, _Pile] = {}
+        self.clock = Clock()
 
     @property
     def agents(self) -> list[str]:
         """The agents seen so far."""
         return list(dict.fromkeys(agent for _, agent in self._widths))
-
-    def reserve_envs(self, count: int) -> int:
-        """The first of ``count`` env numbers that are not in use."""
-        first = self._reserved
-        while any(env in self._clocks for env in range(first, first + count)):
-            first += 1
-        self._reserved = first + count
-        return first
 
     def admit(self, plan: Plan) -> None:
         """Check that steps of this plan fit with the earlier ones."""
@@ -81,14 +93,26 @@ class StepLog:
         self, plan: Plan, arrays: list[Array], first_env: int = 0, idle: Collection[int] = ()
     ) -> None:
         """Log one step. The envs in ``idle`` took no step, so their rows are left out."""
-        if plan not in self._waiting:
-            self._waiting[plan] = ([], [])
-        starts, waiting = self._waiting[plan]
-        starts.append(len(self._index))
-        waiting += arrays
-        self._tick(plan.envs, first_env, idle)
-        if len(self._index) >= self._chunk_samples:
+        pile = self._waiting.get(plan)
+        if pile is None or len(pile.starts) == pile.room:
+            pile = self._make_room(plan)
+        clock, step = self.clock, len(pile.starts)
+        pile.starts.append(clock.rows)
+        for number, stack in enumerate(pile.stacks):
+            stack[step] = arrays[number]
+        clock.tick(plan.envs, first_env, idle)
+        if self._folders and clock.rows >= self._chunk_samples:
             self.flush()
+
+    def _make_room(self, plan: Plan) -> _Pile:
+        pile = self._waiting.get(plan)
+        if pile is not None and sum(stack.nbytes for stack in pile.stacks) < _MAX_PILE_BYTES:
+            pile.grow()
+            return pile
+        if pile is not None or len(self._waiting) >= _MAX_PLANS:
+            self.flush()
+        pile = self._waiting[plan] = _Pile(plan)
+        return pile
 
     def extend(self, chunks: Mapping[str, Recording], done: Array) -> None:
         """Log a rollout: for each layer, rows in the order of ``done``, which is (steps, envs)."""
@@ -99,69 +123,23 @@ class StepLog:
         if widths:
             self._admit(widths)
         self.flush()
+        envs = range(done.shape[1])
         for flags in done:
-            self._tick(range(len(flags)))
-            self.end_episodes(np.flatnonzero(flags).tolist())
-        index, self._index = np.array(self._index, np.int64).reshape(-1, 3), []
+            self.clock.tick(envs)
+            self.clock.end_episodes(np.flatnonzero(flags).tolist())
+        index = self.clock.take_index()
         for layer, chunk in chunks.items():
             self._store(layer, index, chunk, chunk.present, chunk.observations)
 
-    def _tick(self, envs: Iterable[int], first_env: int = 0, idle: Collection[int] = ()) -> None:
-        index, clocks = self._index, self._clocks
-        for env in envs:
-            if env in idle:
-                index.append(_IDLE)
-                continue
-            env += first_env
-            now = clocks.get(env) or (env, 0, 0)
-            index.append(now)
-            clocks[env] = (env, now[1], now[2] + 1)
-
-    def end_episodes(self, envs: Iterable[int] | None) -> None:
-        """The next step of each of ``envs`` (None: all) begins a new episode."""
-        for env in self._clocks if envs is None else envs:
-            now = self._clocks.get(env)
-            if now and now[2]:
-                self._clocks[env] = (env, now[1] + 1, 0)
-
-    def set_step(self, env: int, step: int) -> None:
-        """Number the next step of ``env``, for a recording that joins an episode part-way."""
-        self._clocks[env] = (env, self._clocks.get(env, (env, 0, 0))[1], step)
-
     def flush(self) -> None:
         """Turn the waiting steps into one chunk per layer."""
-        if not self._index:
+        if not self._waiting:
             return
-        index = np.array(self._index, np.int64)
-        tables, masks = self._sort_by_agent()
+        index, waiting, self._waiting = self.clock.take_index(), self._waiting, {}
+        tables, masks = _sort_by_agent(waiting, len(index))
         for layer in self._chunks:
             if tables[layer]:
                 self._store(layer, index, tables[layer], masks[layer], tables.get(None))
-        self._index, self._waiting = [], {}
-
-    def _sort_by_agent(self) -> tuple[dict[Any, dict[str, Array]], dict[Any, dict[str, Array]]]:
-        """The waiting rows and their masks, as layer -> agent -> array."""
-        samples = len(self._index)
-        tables: dict[Any, dict[str, Array]] = defaultdict(dict)
-        masks: dict[Any, dict[str, Array]] = defaultdict(dict)
-        for plan, (starts, arrays) in self._waiting.items():
-            first_rows = np.array(starts)[:, None]
-            stacked_call = None
-            for layer, agent, call, width, rows, positions in plan.parts:
-                if call != stacked_call:
-                    steps, stacked_call = np.array(arrays[call :: len(plan.calls)]), call
-                    if (axis := plan.calls[call][0].agent_axis) is not None:
-                        steps = np.moveaxis(steps, axis + (axis >= 0), -2)
-                    steps = steps.reshape(len(starts), -1, width)
-                table = tables[layer].get(agent)
-                if table is None:
-                    table = np.zeros((samples, width), steps.dtype)
-                    masks[layer][agent] = np.zeros(samples, bool)
-                table = table.astype(np.result_type(table, steps), copy=False)
-                table[first_rows + positions] = steps[:, rows]
-                tables[layer][agent] = table
-                masks[layer][agent][first_rows + positions] = True
-        return tables, masks
 
     def _store(
         self,
@@ -205,6 +183,35 @@ class StepLog:
         if len(chunks) > 1:
             chunks[:] = [Recording.concatenate(chunks)]
         return chunks[0]
+
+
+def _sort_by_agent(waiting: dict[Plan, _Pile], samples: int) -> tuple[_Tables, _Tables]:
+    """The waiting rows, and the masks of who is present in them."""
+    tables: _Tables = defaultdict(dict)
+    masks: _Tables = defaultdict(dict)
+    for plan, pile in waiting.items():
+        batches: dict[int, Array] = {}
+        for layer, agent, call, width, rows, positions in plan.parts:
+            if call not in batches:
+                steps = pile.stacks[call][: len(pile.starts)]
+                batches[call] = plan.calls[call][0].as_rows(steps, width)
+            batch, envs = batches[call], len(plan.envs)
+            stride, uneven = divmod(batch.shape[1], envs)
+            in_every_row = len(waiting) == 1 and not uneven and positions == list(range(envs))
+            if in_every_row and rows == list(range(rows[0], batch.shape[1], stride)):
+                # The usual case, a batch that goes env by env, needs no copy.
+                tables[layer][agent] = batch.reshape(samples, stride, width)[:, rows[0]]
+                masks[layer][agent] = np.ones(samples, bool)
+                continue
+            table = tables[layer].get(agent)
+            if table is None:
+                table = np.zeros((samples, width), batch.dtype)
+                masks[layer][agent] = np.zeros(samples, bool)
+            table = tables[layer][agent] = table.astype(np.result_type(table, batch), copy=False)
+            targets = np.array(pile.starts)[:, None] + positions
+            table[targets] = batch[:, rows]
+            masks[layer][agent][targets] = True
+    return tables, masks
 
 
 def _stream_folders(folder: Path, layers: Sequence[str]) -> dict[str, Path]:

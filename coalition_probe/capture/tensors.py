@@ -61,8 +61,8 @@ def copy_out(tensor: torch.Tensor) -> Array:
     Under ``torch.vmap`` the mapped axes come first, outermost first.
     """
     try:
-        return tensor.numpy(force=True).copy()
-    except TypeError:
+        return (tensor.detach() if tensor.requires_grad else tensor).numpy().copy()
+    except TypeError:  # on another device, or of a type that NumPy lacks
         return to_numpy(tensor).copy()
     except RuntimeError:
         # Inside a torch.func transform the tensor is a wrapper with no data of its own.

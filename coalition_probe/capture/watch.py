@@ -62,6 +62,15 @@ class _Watched:
 
 
 class _WatchedParallel(_Watched, BaseParallelWrapper):
+    @property
+    def agents(self) -> Any:
+        # Loops read this often, and the wrapper's fallback to __getattr__ is slow.
+        return self.env.agents
+
+    @agents.setter
+    def agents(self, agents: Any) -> None:
+        self.env.agents = agents
+
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
         self._watcher.reset()
         result = self.env.reset(seed=seed, options=options)

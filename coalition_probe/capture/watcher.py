@@ -50,7 +50,7 @@ class Watcher:
     def _first_env(self, log: StepLog) -> int:
         first = self._first_envs.get(log)
         if first is None:
-            first = self._first_envs[log] = log.reserve_envs(self._envs)
+            first = self._first_envs[log] = log.clock.reserve(self._envs)
         return first
 
     def see(self, agent: Any, observation: Any, env: Any) -> None:
@@ -58,7 +58,7 @@ class Watcher:
         if type(observation) is np.ndarray and observation.ndim:
             self.seen[agent] = observation.copy()
         elif (space := env.observation_space(agent)).is_np_flattenable:
-            self.seen[agent] = np.asarray(gymnasium.spaces.flatten(space, observation))
+            self.seen[agent] = np.array(gymnasium.spaces.flatten(space, observation))
         else:
             self.keeps_observations = False
 
@@ -103,10 +103,8 @@ class Watcher:
         self._hand_over_observations(ledger, [agent])
         plan, arrays = ledger.take(declared, 1, (name,))
         for part in plan.parts:
-            array = arrays[part.call]
-            if (axis := plan.calls[part.call][0].agent_axis) is not None:
-                array = np.moveaxis(array, axis, -2)
-            rows.append((part.layer, array.reshape(-1, part.width)[part.rows[0]]))
+            batch = plan.calls[part.call][0].as_rows(arrays[part.call][None], part.width)
+            rows.append((part.layer, batch[0, part.rows[0]]))
 
     def has_had_turn(self, agent: Any) -> bool:
         return str(agent) in self._turns
@@ -130,7 +128,7 @@ class Watcher:
     def end_episodes(self, envs: Iterable[int]) -> None:
         log = self.recorder.ledger.log
         if (first := self._first_envs.get(log)) is not None:
-            log.end_episodes([first + env for env in envs])
+            log.clock.end_episodes([first + env for env in envs])
 
     def reset(self, envs: Iterable[int] = (0,)) -> None:
         """Passes made since the last step, such as an update after the episode, are dropped."""

@@ -237,7 +237,7 @@ class _RunnerRecorder(Recorder):
             if self._episodes.get(env) != ongoing[env].id_:
                 self._episodes[env] = ongoing[env].id_
                 self.end_episode([env])
-            self.ledger.log.set_step(env, ongoing[env].env_t)
+            self.ledger.log.clock.set_step(env, ongoing[env].env_t)
 
         def per_agent(layer: str | None) -> dict[str, list[Array]]:
             rows = defaultdict(list)

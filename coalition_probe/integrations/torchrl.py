@@ -185,8 +185,7 @@ class PolicyWithHidden(TensorDictModuleBase):
 
         with ExitStack() as stack:
             for tap, copies in zip(self.taps, seen, strict=True):
-                module, selector = find_layer(policy, tap.path)
-                stack.enter_context(tapped(module, tap.layer, selector, partial(keep, copies)))
+                stack.enter_context(tapped(policy, tap.path, partial(keep, copies)))
             yield write
 
 

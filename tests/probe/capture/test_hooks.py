@@ -18,7 +18,10 @@ def record(net, layer, *inputs, call=None):
 
 
 def hooks_on(net):
-    return sum(len(m._forward_hooks) + len(m._forward_pre_hooks) for m in net.modules())
+    return sum(
+        len(m._forward_hooks) + len(m._forward_pre_hooks) + bool(m._compiled_call_impl)
+        for m in net.modules()
+    )
 
 
 class Returns(nn.Module):
@@ -169,22 +172,56 @@ def test_a_compiled_policy_is_recorded_without_recompiling(make_net, noise, grap
     assert graphs.count == 1
 
 
-def test_a_function_compiled_around_a_probed_policy(make_net, noise, graphs):
-    net, inputs = make_net(), noise(6, 3)
+def test_a_hook_that_gets_traced_does_not_recompile_at_every_call(make_net, noise, graphs):
+    net, inputs = Returns(make_net()[:2]), noise(6, 3)
     act = torch.compile(lambda x: net(x).argmax(), backend=graphs)
-    with Probe({"a": net}, "1") as probe:
+    with Probe({"a": net}, "") as probe:
         counts = []
         for row in inputs:
             with probe.step():
                 act(row)
             counts.append(graphs.count)
     assert counts[0] == counts[-1]
-    assert_allclose(probe.recording["a"], net[:2](inputs).detach(), atol=1e-6)
+    assert_allclose(probe.recording["a"], net(inputs).detach(), atol=1e-6)
 
 
-def test_a_function_compiled_before_the_probe_is_a_clear_error(make_net, noise, graphs):
+@pytest.mark.parametrize("warm", [False, True])
+def test_a_compiled_function_is_an_error_whose_way_out_works(make_net, noise, graphs, warm):
     net, row = make_net(), noise(3)
     act = torch.compile(lambda x: net(x).argmax(), backend=graphs)
-    act(row)
-    with pytest.raises(CaptureError, match=r"torch\.compile"):
+    if warm:
+        act(row)
+    with pytest.raises(CaptureError, match="force_eager"):
         record(net, "1", row, call=act)
+    with torch.compiler.set_stance("force_eager"):
+        assert_allclose(record(net, "1", row, call=act)[0], net[:2](row).detach())
+
+
+@pytest.mark.parametrize("kind", [nn.Linear, nn.GRU, nn.GRUCell, "parametrized"])
+def test_a_copy_of_any_kind_of_layer_computes_with_its_own_weights(noise, kind):
+    net = (
+        nn.utils.parametrizations.weight_norm(nn.Linear(3, 3))
+        if kind == "parametrized"
+        else kind(3, 3)
+    )
+    with Probe({"a": net}, ""):
+        twin = copy.deepcopy(net)
+    assert hooks_on(twin) == 0
+    for weight in twin.parameters():
+        nn.init.ones_(weight)
+    assert not torch.equal(twin(torch.ones(1, 3))[0], net(torch.ones(1, 3))[0])
+
+
+def test_a_transformer_on_its_fused_inference_path(noise):
+    net, inputs = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True).eval(), noise(1, 3, 4)
+    with torch.no_grad():
+        assert_allclose(record(net, "norm2", inputs), net(inputs).flatten(1), atol=1e-5)
+
+
+def test_a_module_compiled_in_place(make_net, noise, graphs):
+    net, inputs = make_net(), noise(4, 3)
+    outer = Returns(net)
+    outer.compile(backend=graphs)
+    outer(inputs)
+    assert_allclose(record(outer, "build.1", inputs), net[:2](inputs).detach())
+    assert graphs.count == 1

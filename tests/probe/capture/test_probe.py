@@ -32,11 +32,12 @@ def test_each_agent_gets_its_own_rows_whatever_the_order_of_calls(nets, noise):
     assert probe.recording.index.tolist() == [[0, 0, step] for step in range(6)]
 
 
-def test_a_per_agent_batch_is_parallel_envs(nets, noise):
+@pytest.mark.parametrize("rows", [None, AGENTS])
+def test_a_per_agent_batch_is_parallel_envs(nets, noise, rows):
     inputs = noise(2, 4, 3)
     with Probe(nets, "1") as probe:
         for batch in inputs:
-            with probe.step(done=[True, False, False, True]):
+            with probe.step(rows, done=[True, False, False, True]):
                 for net in nets.values():
                     net(batch)
     assert_hidden(probe.recording["bob"], nets["bob"], inputs)
@@ -62,7 +63,7 @@ def test_any_order_and_subset_of_pairs_lands_in_the_right_place(seed):
     rng = np.random.default_rng(seed)
     net, truth, steps = nn.Identity(), {}, dict.fromkeys((0, 3, 7), 0)
     cells = [(env, agent) for env in steps for agent in AGENTS]
-    with Probe(net, "", chunk_samples=7) as probe:
+    with Probe(net, "") as probe:
         for _ in range(12):
             rows = [cells[i] for i in rng.permutation(9)[: rng.integers(1, 10)]]
             values = rng.normal(size=(len(rows), 2))

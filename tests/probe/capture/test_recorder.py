@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from coalition_probe.capture import steplog
 from coalition_probe.capture.recorder import Recorder
 from coalition_probe.capture.recording import Recording
 from coalition_probe.capture.rows import CaptureError
@@ -192,3 +193,17 @@ for step in itertools.count():
     assert recording.samples >= 30
     assert recording.samples % 10 == 0
     assert_array_equal(recording["ann"][:, 0], np.arange(recording.samples))
+
+
+@pytest.mark.parametrize("limit", ["_MAX_PLANS", "_MAX_PILE_BYTES"])
+def test_the_limits_of_the_log_do_not_show_in_the_recording(monkeypatch, limit):
+    def run():
+        recorder = Recorder()
+        for step in range(20):
+            rows = AGENTS[: 1 + step // 4 % 3]
+            record(recorder, np.full((len(rows), 2), step), rows=rows, done=step % 7 == 0)
+        return recorder.recording
+
+    expected = run()
+    monkeypatch.setattr(steplog, limit, 1)
+    assert run() == expected
