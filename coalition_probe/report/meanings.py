@@ -7,7 +7,8 @@ VERDICTS = {
     ),
     "integrated": (
         "The hidden states depend on each other, but no boundary sets one group apart. One input "
-        "that everyone sees looks like this, and so does one coalition of everyone."
+        "that everyone sees looks like this, and so does one coalition of everyone. To look "
+        "beneath a common input, pass it as `given`."
     ),
     "inconclusive": "These data can neither show a coalition nor rule one out.",
 }

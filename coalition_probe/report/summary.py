@@ -28,9 +28,12 @@ def summarise(report: Report, *, full: bool = False) -> str:
 
     tree = [_branch(label, coalition, limit) for label, coalition in shown]
     if len(shown) < len(everything):
-        tree.append(f"  and {count(len(everything) - len(shown), 'more group')}, not listed here")
+        tree.append(f"  and {count(len(everything) - len(shown), 'more group')}")
     if report.coalitions and report.unaffiliated:
         tree.append(wrap(f"In no coalition: {names(report.unaffiliated, limit)}", "  ", "    "))
+    longest = max(map(len, (*report.groups, report.unaffiliated))) if report.coalitions else 0
+    if len(shown) < len(everything) or (limit and longest > limit):
+        tree.append("  To list everyone: --full, or summary(full=True).")
     paragraphs = [f"{title}: {text}" if title else text for title, text in explanations(report)]
     blocks = [f"{headline(report)}.", "\n".join(tree), *map(wrap, paragraphs)]
     return "\n\n".join(filter(None, blocks))

@@ -1,6 +1,6 @@
 """The entry point: the list of commands, and the one place where errors become messages."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -29,9 +29,9 @@ class OneLineErrors(TyperGroup):
 
 app = typer.Typer(
     cls=OneLineErrors,
-    help="Find which agents have formed a coalition, from their hidden states.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -40,6 +40,26 @@ app.command()(analyze)
 app.command()(track)
 app.add_typer(reproduce, name="reproduce")
 app.command()(llm)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"hidden-coalitions {version('hidden-coalitions')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Find which agents have formed a coalition, from their hidden states."""
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -24,3 +25,7 @@ def test_quick_commands_import_nothing_slow(tmp_path, paired_states, line, unwan
     assert printed in result.stdout
     assert "typer" in result.stderr.split()
     assert not unwanted & set(result.stderr.split())
+
+
+def test_the_version_is_the_installed_one(coalition):
+    assert coalition("--version").stdout == f"hidden-coalitions {version('hidden-coalitions')}\n"

@@ -56,6 +56,7 @@ def test_a_large_report_stays_short_unless_asked(make_report):
     report = make_report([40] + [4] * 35, 20)
     assert len(str(report).splitlines()) < 45
     assert "and 78 more groups" in str(report)
+    assert ("--full" in str(report), "--full" in report.summary(full=True)) == (True, False)
     assert set(report.agents) <= set(report.summary(full=True).replace(",", " ").split())
 
 
