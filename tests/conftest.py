@@ -80,7 +80,7 @@ def make_timeline():
         (mover, *first), (other, *second), *rest = before = report.groups
         after = ((mover, *second), (other, *first), *rest)
         windows = [
-            Window(start, start + 100, before if start < 250 else after, report.mi)
+            Window(start, start + 100, "coalitions", before if start < 250 else after, report.mi)
             for start in range(0, 500, 50)
         ]
         change = Change(275, (mover, other), before, after, p_value=0.003)

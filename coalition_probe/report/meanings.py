@@ -18,6 +18,11 @@ PAPER_METHOD = (
     "split that it misses may still be there. The calibrated method gives p-values."
 )
 
+PAPER_TRACKING = (
+    "This is the paper's method, which has no test: it reports every change of sign in the Fiedler "
+    "vector, and noise causes many. The calibrated method gives p-values."
+)
+
 ORIGINS = {
     "inputs": (
         "The members' observations alone show the same grouping, so seeing the same things is "

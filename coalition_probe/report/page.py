@@ -17,11 +17,13 @@ from coalition_probe.report.model import Coalition, Report
 from coalition_probe.report.plain import json_ready, number, p_phrase, p_text, printable
 from coalition_probe.report.summary import (
     MOST_NAMES,
+    caveats,
     explanations,
     headline,
     names,
     partition,
     timeline_headline,
+    window_text,
 )
 
 if TYPE_CHECKING:
@@ -68,15 +70,16 @@ def timeline_page(timeline: Timeline) -> str:
         "Each agent's coalition in each window; pale grey is none. A dashed line is a change, and "
         "its dots are the agents that moved."
     )
-    parts = [picture(partial(plots.plot_membership, timeline), caption, wide=True)]
+    parts = [tag("p", text) for text in caveats(timeline)]
+    parts.append(picture(partial(plots.plot_membership, timeline), caption, wide=True))
     if timeline.changes:
         columns = "Sample", "Who moved", "p-value", "Their coalitions now"
         parts += [tag("h2", "Changes"), table(columns, map(_change, timeline.changes))]
     stretches = []
-    for groups, run in groupby(timeline.windows, lambda window: window.groups):
+    for text, run in groupby(timeline.windows, window_text):
         windows = list(run)
         samples = f"{windows[0].start:,} to {windows[-1].stop:,}"
-        stretches.append((tag("span", samples, class_="word"), partition(groups)))
+        stretches.append((tag("span", samples, class_="word"), text))
     listing = table(("Samples", "Coalitions"), stretches)
     parts.append(tag("details", tag("summary", "The coalitions of every window"), listing))
     return document(

@@ -6,12 +6,12 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from coalition_probe.report.meanings import CAUSES, ORIGINS, PAPER_METHOD, VERDICTS
+from coalition_probe.report.meanings import CAUSES, ORIGINS, PAPER_METHOD, PAPER_TRACKING, VERDICTS
 from coalition_probe.report.plain import number, p_phrase, printable
 
 if TYPE_CHECKING:
     from coalition_probe.report.model import Coalition, Report
-    from coalition_probe.tracking.timeline import Timeline
+    from coalition_probe.tracking.timeline import Timeline, Window
 
 WIDTH = 100
 MOST_NAMES = 12
@@ -80,21 +80,41 @@ def summarise_timeline(timeline: Timeline, *, full: bool = False) -> str:
     """Who moved and when, between the first window's coalitions and the last's."""
     limit = None if full else MOST_NAMES
     changes = timeline.changes if full else timeline.changes[:MOST_LINES]
-    lines = [f"First window: {partition(timeline.windows[0].groups, limit)}"]
+    lines = [f"First window: {window_text(timeline.windows[0], limit)}"]
     for change in changes:
         evidence = "" if change.p_value is None else f" ({p_phrase(change.p_value)})"
         lines.append(f"Sample {change.sample:,}: {names(change.moved, limit)} moved{evidence}")
     if len(changes) < len(timeline.changes):
         lines.append(f"and {count(len(timeline.changes) - len(changes), 'more change')}")
-    lines.append(f"Last window: {partition(timeline.windows[-1].groups, limit)}")
+    lines.append(f"Last window: {window_text(timeline.windows[-1], limit)}")
     body = "\n".join(wrap(line, "  ", "    ") for line in lines)
-    return f"{timeline_headline(timeline)}.\n\n{body}"
+    return "\n\n".join([f"{timeline_headline(timeline)}.", body, *map(wrap, caveats(timeline))])
+
+
+def caveats(timeline: Timeline) -> list[str]:
+    """Paragraphs on what a timeline's changes, or the lack of any, do not prove."""
+    paragraphs = []
+    if timeline.settings.get("method") == "paper":
+        paragraphs.append(PAPER_TRACKING)
+    if undecided := sum(window.verdict == "inconclusive" for window in timeline.windows):
+        paragraphs.append(
+            f"Inconclusive windows: {undecided:,} of {len(timeline.windows):,}. A change in them "
+            "would be missed. Analyse one alone to see why, or try a longer window."
+        )
+    return paragraphs
+
+
+def window_text(window: Window, limit: int | None = None) -> str:
+    """A window's groups, or its verdict if it has none."""
+    return partition(window.groups, limit) if window.groups else window.verdict
 
 
 def timeline_headline(timeline: Timeline) -> str:
     """The number of changes in one line."""
     changes = count(len(timeline.changes), "change") if timeline.changes else "No change"
     agents, windows = count(len(timeline.agents), "agent"), count(len(timeline.windows), "window")
+    if {window.verdict for window in timeline.windows} == {"inconclusive"}:
+        return f"Inconclusive for {agents}, over {windows}"
     return f"{changes} of membership among {agents}, over {windows}"
 
 

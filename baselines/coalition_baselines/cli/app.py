@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from coalition_baselines.cli.bench import bench
 from coalition_baselines.cli.demo import demo
 from coalition_baselines.cli.files import analyze, track
 from coalition_baselines.cli.llm import llm
@@ -40,6 +41,7 @@ app.command()(analyze)
 app.command()(track)
 app.add_typer(reproduce, name="reproduce")
 app.command()(llm)
+app.command()(bench)
 
 
 def _print_version(wanted: bool) -> None:

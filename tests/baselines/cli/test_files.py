@@ -55,6 +55,13 @@ def test_track_names_who_moved(coalition):
     assert "1 change of membership" in Path("page.html").read_text("utf-8")
 
 
+def test_windows_that_cannot_be_tested_are_no_all_clear(coalition):
+    np.save("a.npy", np.zeros((300, 4, 8)))
+    printed = coalition("track a.npy").stdout
+    assert printed.startswith("Inconclusive for 4 agents, over 3 windows.")
+    assert "would be missed" in printed
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
