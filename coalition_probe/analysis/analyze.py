@@ -60,8 +60,6 @@ def choose_settings(
         if given is not None:
             raise ValueError("method='paper' cannot condition on given; the default method can")
         return PaperSettings(seed=seed, **options)
-    tensor = (
-        next(iter(activations.values()), None) if isinstance(activations, Mapping) else activations
-    )
-    device = tensor.device if getattr(tensor, "is_cuda", False) else None
+    tensors = activations.values() if isinstance(activations, Mapping) else [activations]
+    device = next((tensor.device for tensor in tensors if getattr(tensor, "is_cuda", False)), None)
     return CalibratedSettings(alpha, seed, **{"device": device, **options})

@@ -41,10 +41,18 @@ class CalibratedSettings:
     device: Any = None
 
     def __post_init__(self) -> None:
+        check_count("seed", self.seed, 0)
         check_count("lags", self.lags, 0)
         check_count("components", self.components, 1)
         if not 0 < self.alpha < 1:
             raise ValueError(f"alpha must lie between 0 and 1, not {self.alpha}")
+        if self.device is not None:
+            import torch
+
+            try:
+                torch.zeros(1, device=self.device)
+            except (RuntimeError, AssertionError) as error:
+                raise ValueError(f"device={self.device!r} cannot be used: {error}") from None
 
     def evidence(self, recording: Recording, given: Array | None, broad: bool = True) -> Evidence:
         """The dependence between every pair of the recording's agents."""

@@ -128,5 +128,5 @@ def _scatter(residuals: Array, noise: Array, shape: Array, free_pairs: float) ->
     if free_pairs and shape.any():
         precision = 1 / (noise + PRIOR_SCATTER**2 * shape)
         squares = residuals**2 * len(residuals) / 2 / free_pairs
-        measured = max(precision @ (squares - noise), 0) / (precision @ shape)
+        measured = float(max(precision @ (squares - noise), 0) / (precision @ shape))
     return (free_pairs * measured + PRIOR_PAIRS * PRIOR_SCATTER**2) / (free_pairs + PRIOR_PAIRS)

@@ -36,10 +36,11 @@ def split(excess: Excess, block: Array, alpha: float, *, adjusted: bool = True) 
             continue
         part = excess.among(members)
         side = weakest_cut(part)
-        if len(members) > 2 or not adjusted:
-            if _ties(part, side[None], ~side[None], alpha, adjusted).item() >= alpha:
-                pending += [members[piece] for piece in _pieces(part, side)]
-                continue
+        # A pair that fails here may still join others, so its own test can wait.
+        judged = len(members) > 2 or not adjusted
+        if judged and _ties(part, side[None], ~side[None], alpha, adjusted).item() >= alpha:
+            pending += [members[piece] for piece in _pieces(part, side)]
+            continue
         if len(members) > 2:
             each = np.eye(len(members), dtype=bool)
             doubts = _ties(part, each, ~each, alpha, adjusted).diagonal()

@@ -33,7 +33,8 @@ def ratio(matrix: ArrayLike, side: ArrayLike) -> float:
 
 def group_ratio(matrix: ArrayLike, members: ArrayLike) -> float:
     """Like ``ratio``, with only the pairs among ``members`` (row numbers) counted as within."""
-    rows = np.asarray(matrix)[np.asarray(members)]
+    members = np.asarray(members)
+    rows = np.asarray(matrix)[members]
     inside = rows[:, members]
     return _mean_ratio(inside[np.triu_indices(len(rows), 1)], np.delete(rows, members, axis=1))
 

@@ -53,6 +53,7 @@ class Dependence:
         sums = Products(*(np.where(tested, term, 1.0) for term in sums))
         # Scores have unit length over an agent's own rows, of which a pair shares only some.
         scale = np.outer(first.sum(1), second.sum(1)) / np.maximum(overlap, 1) ** 2
+        scale[~tested] = 1
 
         def expected(block_mean: Array) -> Array:
             return np.maximum(shortfall[0] * block_mean, shortfall[1] * sums.count)

@@ -43,7 +43,7 @@ def count_needed(functions: Array, responses: Iterable[Array], shift: int) -> in
     is what a batch explains of the ``(rows, units)`` responses rolled by ``shift`` rows.
     """
     rows, most = functions.shape
-    bounds = [0, *(size for size in FIRST_BATCH * 2 ** np.arange(8) if size < most), most]
+    bounds = sorted({0, most, *(min(FIRST_BATCH << doublings, most) for doublings in range(8))})
     explained = np.zeros((len(bounds) - 1, 2))
     for residual in responses:
         for totals, (start, stop) in zip(explained, pairwise(bounds), strict=True):
@@ -53,7 +53,7 @@ def count_needed(functions: Array, responses: Iterable[Array], shift: int) -> in
             chance = np.square(batch.T @ np.roll(residual, shift, axis=0)).sum()
             totals += np.square(fit).sum(), chance * rows / (rows - stop)
     useful = np.flatnonzero(explained[:, 0] > USEFUL * explained[:, 1])
-    return int(bounds[min(useful.max(initial=-1) + 2, len(bounds) - 1)])
+    return bounds[min(int(useful.max(initial=-1)) + 2, len(bounds) - 1)]
 
 
 def _kernel(points: Array, landmarks: Array) -> Array:

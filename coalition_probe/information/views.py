@@ -122,8 +122,8 @@ class Features:
 
 def _levelled(residual: Array, steps: Array) -> Array:
     """With the same spread at every step, as the null model of frequencies assumes."""
-    spreads = np.bincount(steps, np.einsum("ru,ru->r", residual, residual))
-    spreads /= np.maximum(np.bincount(steps), 1)
+    totals = np.bincount(steps, np.einsum("ru,ru->r", residual, residual))
+    spreads = totals / np.maximum(np.bincount(steps), 1)
     if not (typical := spreads[steps].mean()):
         return residual
     return residual * np.sqrt(typical / (spreads + typical / 50)).astype(np.float32)[steps, None]

@@ -76,8 +76,10 @@ class Monitor:
         self._windows: deque[Window] = deque(maxlen=history)
         self._count = 0
         self._next_stop = window
-        # The latest window that showed the groups now in force, and whether another has agreed.
+        # The first window of the groups now in force. A later one could follow a slow change.
         self._reference: _Snapshot | None = None
+        # The latest window that was searched for groups, and whether the one before it agreed.
+        self._searched: _Snapshot | None = None
         self._settled = False
         # Where a change seems to have happened, until a whole window after it has arrived.
         self._suspected: int | None = None
@@ -116,38 +118,30 @@ class Monitor:
         start = stop - self.window
         evidence = self._evidence(start, stop)
         self._count += 1
-        reference = self._reference
-        if (
-            reference
-            and self._settled
-            and np.abs(shifts(reference.evidence, evidence)).max() < QUIET
-        ):
-            snapshot = reference
-        else:
-            snapshot = self._snapshot(evidence)
+        found = self._searched
+        if not (found and self._settled and np.abs(shifts(found.evidence, evidence)).max() < QUIET):
+            previous, found = found, self._snapshot(evidence)
+            agreed = previous is not None and np.array_equal(previous.depths, found.depths)
+            self._searched, self._settled = found, agreed and found.verdict != "inconclusive"
             last_change = self.changes[-1].sample if self.changes else 0
             if self._suspected is None and start >= last_change:
-                self._compare(snapshot, max(start - self.window, last_change), stop)
-        window = Window(
-            start, stop, snapshot.verdict, snapshot.groups, evidence.views["leading"].mi
-        )
+                self._compare(found, max(start - self.window, last_change), stop)
+        window = Window(start, stop, found.verdict, found.groups, evidence.views["leading"].mi)
         self._windows.append(window)
         if self._log is not None:
             self._write(window)
 
     def _compare(self, snapshot: _Snapshot, start: int, stop: int) -> None:
-        """Agree with the reference, or look between ``start`` and ``stop`` for a change."""
-        reference = self._reference or snapshot
-        regrouped = snapshot.depths - reference.depths
-        agreed = self._reference is not None and not regrouped.any()
-        self._settled = agreed and snapshot.verdict != "inconclusive"
-        if not regrouped.any():
+        """If the groups have changed, look between ``start`` and ``stop`` for when they did."""
+        reference = self._reference
+        if reference is None or len(reference.evidence.tested) < 2:
             self._reference = snapshot
         elif self._change(reference, snapshot, stop):
             suspicion = np.abs(shifts(reference.evidence, snapshot.evidence)).max(axis=0)
+            suspicion *= snapshot.depths != reference.depths
             features = self._evidence(start, stop).features
-            moment = moment_of_change(features, suspicion * (regrouped != 0), self._settings.lags)
-            self._suspected = start + moment
+            self._suspected = start + moment_of_change(features, suspicion, self._settings.lags)
+            self._settled = False
             if self._suspected <= stop - self.window:
                 self._confirm(stop)
 

@@ -35,11 +35,14 @@ def behaviour(population: Population) -> Groups:
 
 
 def cka(population: Population) -> Groups:
-    """Spectral clustering of the linear centred kernel alignment between agents' layers."""
+    """Spectral clustering of the debiased linear centred kernel alignment between agents' layers."""
     layers = [layer - layer.mean(axis=0) for layer in population.recording.values()]
     starts = np.cumsum([0, *(layer.shape[1] for layer in layers[:-1])])
     units = np.hstack(layers).astype(np.float64)
     overlap = np.add.reduceat(np.add.reduceat((units.T @ units) ** 2, starts), starts, axis=1)
+    # Less its mean under shuffled rows, which would otherwise hide every gap in the spectrum.
+    spreads = np.add.reduceat(np.square(units).sum(axis=0), starts)
+    overlap -= np.outer(spreads, spreads) / (len(units) - 1)
     sizes = np.sqrt(np.maximum(np.diag(overlap), 1e-300))
     return _cluster(overlap / np.outer(sizes, sizes), population)
 
