@@ -20,7 +20,12 @@ def register(framework: str) -> tuple[str, ...]:
     """
     known = framework.lower()
     if known in _WITH_REGISTRY:
-        return import_module(f"{__name__}.{known}").register()
+        try:
+            adapter = import_module(f"{__name__}.{known}")
+        except ModuleNotFoundError as error:
+            advice = f'install the extra with `pip install ".[{known}]"` in the clone'
+            raise ModuleNotFoundError(f"{error}: {advice}", name=error.name) from error
+        return adapter.register()
     if known == "gymnasium":
         return tuple(f"coalition/{game.capitalize()}-v0" for game in GAMES)
     if known in _WITHOUT_REGISTRY:

@@ -10,6 +10,7 @@ from torchrl.envs import EnvBase
 
 from coalition_envs.frameworks import parallel_env
 from coalition_envs.frameworks.torchrl import make_env
+from coalition_envs.registry import GAMES
 
 
 class CoalitionClass(PettingZooClass):
@@ -54,7 +55,7 @@ class _Seeds:
         self._generator = None if first is None else np.random.default_rng(first)
 
     def take(self) -> int | None:
-        return self._generator and int(self._generator.integers(2**31))
+        return None if self._generator is None else int(self._generator.integers(2**31))
 
     def __reduce__(self) -> Any:
         return _Seeds, (None,)
@@ -82,6 +83,6 @@ class CoalitionTask(Task):
 
 
 def register() -> tuple[str, ...]:
-    tasks = {f"coalition/{task.name.lower()}": task for task in CoalitionTask}
+    tasks = {f"coalition/{game}": getattr(CoalitionTask, game.upper()) for game in GAMES}
     task_config_registry.update(tasks)
     return tuple(tasks)

@@ -18,6 +18,7 @@ class Ledger:
     """Everything about a recorder that changes as it records.
 
     Attributes:
+        calls, arrays: What has been captured in the current step.
         listening: Whether captures count at this moment. Hooks read it on every call.
         open: False while a probe has no hooks attached.
         watching: Whether an env is watched, so that captures count outside step blocks too.
@@ -25,6 +26,9 @@ class Ledger:
         held: A finished block that waits for a watched env to commit it.
         rounds: The watchers of turn-based envs that are part-way through a round.
     """
+
+    calls: list[Call]
+    arrays: list[Array]
 
     def __init__(self, rules: Rules, log: StepLog) -> None:
         self.rules = rules
@@ -85,8 +89,7 @@ class Ledger:
 
     def discard(self) -> None:
         """Forget the captures of the current step."""
-        self.calls: list[Call] = []
-        self.arrays: list[Array] = []
+        self.calls, self.arrays = [], []
         self._prune_at = _PRUNE_AT
         self.held: StepBlock | None = None
         self.update_listening()

@@ -41,7 +41,7 @@ class _Pile:
 
 
 class StepLog:
-    """The steps taken so far. Arrays are piled up as they come, and are sorted by agent on demand."""
+    """The steps taken so far. Arrays pile up as they come, and are sorted by agent on demand."""
 
     def __init__(
         self,

@@ -85,10 +85,8 @@ class _WatchedParallel(_Watched, BaseParallelWrapper):
         return result
 
     def _see(self, observations: Mapping[Any, Any]) -> None:
-        watcher = self._watcher
-        if watcher.keeps_observations:
-            for agent in self.env.agents:
-                watcher.see(agent, observations[agent], self.env)
+        if self._watcher.keeps_observations:
+            self._watcher.see_all(self.env.agents, observations, self.env)
 
 
 class _WatchedTurns(_Watched, BaseWrapper):
@@ -135,6 +133,7 @@ class _WatchedGymnasium(_Watched):
 
     def _see(self, observation: Any, batch_axes: int) -> None:
         watcher = self._watcher
+        watcher.was_shown = True
         if not watcher.keeps_observations:
             return
         if isinstance(observation, Mapping):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import gymnasium
 import numpy as np
+from pettingzoo import ParallelEnv
 
 from coalition_probe.capture.arrays import Array
 from coalition_probe.capture.ledger import Ledger, Rows
-from coalition_probe.capture.rows import Plan
+from coalition_probe.capture.rows import CaptureError, Plan, Source
 from coalition_probe.capture.steplog import StepLog
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ class Watcher:
     Attributes:
         names: The env's ``possible_agents``, if it has them.
         seen: The observation that each agent's next action answers.
+        was_shown: Whether any observation has passed through the wrapper yet.
     """
 
     def __init__(
@@ -32,11 +35,14 @@ class Watcher:
         self.recorder = recorder
         self.keeps_observations = observations
         self.seen: dict[Any, Array] = {}
+        self.was_shown = False
         self.names = tuple(map(str, getattr(env.unwrapped, "possible_agents", ())))
         if self.names and (strangers := set(recorder.agents or ()) - set(self.names)):
             raise ValueError(
                 f"the env has no agents {sorted(strangers)}; its agents are {list(self.names)}"
             )
+        self._alike = isinstance(env, ParallelEnv) and _boxes_alike(env)
+        self._seen_together: tuple[Source, Array] | None = None
         self._envs = envs
         self._follows_agents = isinstance(rows, str)
         self._rows = None if rows is None or self._follows_agents else tuple(rows)
@@ -62,6 +68,16 @@ class Watcher:
         else:
             self.keeps_observations = False
 
+    def see_all(self, agents: Sequence[Any], observations: Mapping[Any, Any], env: Any) -> None:
+        """``see`` for each of ``agents``. Arrays of one shape are copied in one go."""
+        self.was_shown = True
+        if not self._alike:
+            for agent in agents:
+                self.see(agent, observations[agent], env)
+        elif agents:
+            stack = np.array([observations[agent] for agent in agents]).reshape(len(agents), -1)
+            self._seen_together = (_stacked_observations(tuple(agents)), stack)
+
     def _declared_rows(self, ledger: Ledger, acting: tuple[str, ...] | None) -> Rows:
         """The rows that a step block around the policy names, or else those given to ``watch``."""
         block = ledger.block or ledger.held
@@ -72,7 +88,9 @@ class Watcher:
         return (acting or self.names) if self._follows_agents else self._rows
 
     def _hand_over_observations(self, ledger: Ledger, agents: Iterable[Any]) -> None:
-        if self.keeps_observations:
+        if self._seen_together:
+            ledger.capture(*self._seen_together)
+        elif self.keeps_observations:
             for agent in agents:
                 if agent in self.seen:
                     ledger.capture(ledger.source(None, agent), self.seen[agent])
@@ -84,6 +102,11 @@ class Watcher:
             ledger.discard()
             ledger.log.append(self._unrecorded, [], self._first_env(ledger.log), idle)
             return
+        if self.keeps_observations and not self.was_shown:
+            raise CaptureError(
+                "the env was reset before it was watched, so its observations were missed. "
+                "Call reset() on the env that watch() returns"
+            )
         acting = None if agents is None else tuple(map(str, agents))
         rows = self._declared_rows(ledger, acting) or ledger.rules.default_rows
         self._hand_over_observations(ledger, self.seen if agents is None else agents)
@@ -136,3 +159,14 @@ class Watcher:
         self.recorder.ledger.discard()
         self.end_round()
         self.end_episodes(envs)
+
+
+def _boxes_alike(env: Any) -> bool:
+    spaces = [env.observation_space(agent) for agent in getattr(env, "possible_agents", ())]
+    kinds = {(type(space), space.shape, space.dtype) for space in spaces}
+    return len(kinds) == 1 and isinstance(spaces[0], gymnasium.spaces.Box)
+
+
+@lru_cache(maxsize=256)
+def _stacked_observations(agents: tuple[Any, ...]) -> Source:
+    return Source(None, tuple(map(str, agents)), agent_axis=0)

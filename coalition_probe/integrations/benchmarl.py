@@ -53,7 +53,7 @@ class BenchMARLProbe(Callback):
         self._observation_keys = list(experiment.observation_spec.keys(True, True))
         config, on_policy = experiment.config, experiment.on_policy
         steps = config.collected_frames_per_batch(on_policy) / config.n_envs_per_worker(on_policy)
-        self._calls: deque[TensorDictBase] = deque(maxlen=math.ceil(steps))
+        self._calls: deque[Any] = deque(maxlen=math.ceil(steps))
         if not on_policy:
             self._after = max(self._after, config.off_policy_init_random_frames)
 
@@ -74,7 +74,7 @@ class BenchMARLProbe(Callback):
             return
         calls = list(self._calls)[-batch.batch_size[-1] :]
         self._calls.clear()
-        seen = torch.stack(calls, dim=-1) if calls else None
+        seen: Any = torch.stack(calls, dim=-1) if calls else None
         if seen is None or not all(
             torch.equal(seen[key], batch[key].cpu()) for key in self._observation_keys
         ):

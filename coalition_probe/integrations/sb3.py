@@ -83,9 +83,10 @@ class SB3Probe(Recorder, BaseCallback):
         seen = flatten_features(self.locals["obs_tensor"], (len(self._cells),))
         acting = self._alive.reshape(-1) & (seen.any(axis=1) if self._black_death else True)
         rows = [cell for cell, acts in zip(self._cells, acting, strict=True) if acts]
-        with self.step(rows, observations=seen[acting]):
-            for layer, array in self._latest.items():
-                self.add(array if acting.all() else array[acting], layer=layer)
+        if rows:
+            with self.step(rows, observations=seen[acting]):
+                for layer, array in self._latest.items():
+                    self.add(array if acting.all() else array[acting], layer=layer)
         self._alive &= ~self.locals["dones"].astype(bool).reshape(self._alive.shape)
         ended = ~self._alive.any(axis=1)
         self._alive[ended] = True

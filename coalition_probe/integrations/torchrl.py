@@ -100,7 +100,8 @@ class TorchRLProbe(Recorder):
         for tap in self._taps:
             hidden[tap.layer] |= per_agent(tap.group, _by_step(batch, tap.key, tap.agents))
         real = _flags(batch, RAN) & _flags(batch, ("collector", "mask"))
-        present, observations = {}, {}
+        present: dict[str, Array] = {}
+        observations: dict[str, Array] = {}
         for group, agents in self._groups.items():
             acting = _flags(batch, (group, "mask"), len(agents))
             present |= per_agent(group, acting & real[..., None])
@@ -128,7 +129,7 @@ def _flags(batch: TensorDictBase, key: Any, *axes: int) -> Array:
     if batch.get(key, None) is None:
         steps = batch.batch_size[-1]
         return np.ones((steps, batch.numel() // steps, *axes), bool)
-    return _by_step(batch, key, *axes).all(axis=-1)
+    return np.asarray(_by_step(batch, key, *axes).all(axis=-1))
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ class PolicyWithHidden(TensorDictModuleBase):
         super().__init__()
         self.policy = policy
         self.taps = list(taps)
-        self.added_keys = [RAN, *(tap.key for tap in taps)]
+        self.added_keys: list[Any] = [RAN, *(tap.key for tap in taps)]
         self.in_keys = list(policy.in_keys)
         self.out_keys = [*policy.out_keys, *self.added_keys]
 

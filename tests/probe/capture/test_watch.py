@@ -278,3 +278,26 @@ def test_an_env_is_watched_only_once_and_can_be_replayed_aside(mortals, nets):
     with probe:
         play(env, each_own(nets), episodes=1)
     assert probe.recording.index[::4].tolist() == [[0, 0, 0], [0, 1, 0]]
+
+
+def test_observations_of_unlike_spaces(mortals, nets):
+    class Unlike(mortals):
+        def observation_space(self, agent):
+            return Box(0, 9, (3,), np.float64 if agent == "bob" else np.float32)
+
+    with Probe(nets, "1") as probe:
+        play(probe.watch(Unlike()), each_own(nets))
+    assert_true_rows(probe.recording, nets)
+
+
+def test_observations_can_be_left_out(mortals, nets):
+    with Probe(nets, "1") as probe:
+        play(probe.watch(mortals(), observations=False), each_own(nets))
+    assert probe.recording.observations is None
+
+
+def test_an_env_that_was_reset_before_it_was_watched(mortals):
+    env = mortals()
+    env.reset()
+    with pytest.raises(CaptureError, match="reset before it was watched"):
+        Recorder().watch(env).step({})
