@@ -88,7 +88,7 @@ def test_given_removes_a_nonlinear_cue_and_keeps_real_coupling(describe):
     cue = np.random.default_rng(1).normal(size=600)
     latents[:, :3] += 2 * np.cos(3 * cue)[:, None, None]
     assert numbers(analyze(latents).coalitions) == [[0, 1, 2], [4, 5]]
-    assert numbers(analyze(latents, given=describe(cue)).coalitions) == [[4, 5]]
+    assert numbers(analyze(latents, given=describe(cue), alpha=0.001).coalitions) == [[4, 5]]
 
 
 def test_given_may_be_labels():

@@ -1,0 +1,43 @@
+"""Time each feature beside its peer: ``python -m benchmarks.run [AREA ...]``.
+
+The peers come with ``pip install ".[benchmarks]"``. The output is a Markdown table.
+"""
+
+import argparse
+import importlib
+import os
+
+from benchmarks.timing import Comparison
+
+AREAS = ("estimators", "analysis", "scale", "games", "training", "probe", "language", "startup")
+THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+
+
+def row(result: Comparison) -> str:
+    target = "" if result.target is None else f"{result.target:.3g}"
+    if result.target is not None and result.ratio < result.target:
+        target += " (missed)"
+    ours, theirs = (f"{cost:.3g} {result.unit}" for cost in (result.ours, result.theirs))
+    ratio = f"{result.ratio:,.0f}" if result.ratio >= 100 else f"{result.ratio:.3g}"
+    return f"| {result.work} | {ours} | {result.peer} | {theirs} | {ratio} | {target} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("areas", nargs="*", metavar="AREA", help=f"of {', '.join(AREAS)}")
+    parser.add_argument("--quick", action="store_true", help="smaller inputs and fewer repeats")
+    parser.add_argument("--threads", type=int, default=1, help="for us and the peers alike")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.areas) - set(AREAS):
+        parser.error(f"there is no area {unknown.pop()!r}")
+    # The libraries read these when they load, so the areas are imported afterwards.
+    os.environ.update({f"{name}_NUM_THREADS": str(arguments.threads) for name in THREAD_SETTINGS})
+    for area in arguments.areas or AREAS:
+        print(f"\n### {area.capitalize()}\n")
+        print("| Work | Ours | Against | Theirs | Theirs / ours | Target |\n" + "|---" * 6 + "|")
+        for result in importlib.import_module(f"benchmarks.{area}").measure(arguments.quick):
+            print(row(result), flush=True)
+
+
+if __name__ == "__main__":
+    main()
