@@ -77,7 +77,8 @@ def read(
     columns = {name: layout.arrange_rows(name, array, row_shape) for name, array in extras.items()}
     if episodes is not None:
         recording = _with_episodes(recording, str(episodes), columns[str(episodes)])
-    context = [_numbers(columns[source]) for source in contexts]
+    context = [columns[source] for source in contexts]
+    context = [part if part.dtype.kind in "biuf" else _codes(part) for part in context]
     return Loaded(recording, np.hstack(context) if context else None)
 
 
@@ -161,7 +162,7 @@ def _with_episodes(recording: Recording, source: str, ids: Array) -> Recording:
                 "np.cumsum(done, axis=0) - done turns them into ids"
             )
     envs = recording.index[:, 0]
-    keys = np.column_stack([envs, _numbers(ids)])
+    keys = np.column_stack([envs, _codes(ids)])
     _, starts, episode = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     # Episodes are numbered as they begin, so that ids such as hashes keep the rows' order.
     episode = np.argsort(np.argsort(starts))[episode.ravel()]
@@ -177,10 +178,8 @@ def _with_episodes(recording: Recording, source: str, ids: Array) -> Recording:
     )
 
 
-def _numbers(columns: Array) -> Array:
-    """``columns``, with labels such as strings replaced by whole numbers."""
-    if columns.dtype.kind in "bif":
-        return columns
+def _codes(columns: Array) -> Array:
+    """A small whole number in place of each distinct label, such as a string or a 64-bit hash."""
     return np.unique(columns, return_inverse=True)[1].reshape(columns.shape)
 
 

@@ -49,12 +49,20 @@ def test_episodes_and_context_from_other_files(saved, name, tmp_path):
     np.testing.assert_array_equal(context, np.column_stack([STATES[:, 0, :2], [1, 0] * 12]))
 
 
-@pytest.mark.parametrize("ids", [EPISODES, EPISODES.astype(str), EPISODES[:, None].astype(float)])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        EPISODES,
+        EPISODES.astype(np.uint64) + 2**63,
+        EPISODES.astype(str),
+        EPISODES[:, None].astype(float),
+    ],
+)
 def test_episodes_and_context_in_the_same_file(tmp_path, ids):
-    np.savez(tmp_path / "a.npz", **AGENTS, ids=ids, cue=np.arange(24))
+    np.savez(tmp_path / "a.npz", **AGENTS, ids=ids, cue=np.arange(24, dtype=np.uint8) * 3)
     recording, context = read(tmp_path / "a.npz", episodes="ids", given="cue")
     assert recording == Recording(AGENTS, index=INDEX)
-    np.testing.assert_array_equal(context[:, 0], np.arange(24))
+    np.testing.assert_array_equal(context[:, 0], np.arange(24) * 3)
 
 
 def test_a_file_of_ids_inside_the_folder_is_not_an_agent(tmp_path):
