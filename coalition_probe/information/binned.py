@@ -17,6 +17,7 @@ from coalition_probe.information.limits import check_memory
 BINNINGS = ("uniform", "quantile")
 # scikit-learn's KBinsDiscretizer drops quantile bins that are no wider than this.
 NARROWEST_BIN = 1e-8
+ROWS_AT_ONCE = 64
 
 
 def binned_mi(recording: Recording, units: int | None, bins: int, binning: str, seed: int) -> Array:
@@ -29,7 +30,7 @@ def binned_mi(recording: Recording, units: int | None, bins: int, binning: str, 
     check_memory(len(recording) * words * counts.max() * bins * 8 + 24 * words * 64 * counts.max())
 
     bits = np.zeros((len(recording), words, counts.max() * bins), np.uint64)
-    present = np.zeros((len(recording), words), np.uint64)
+    present = np.zeros((len(recording), words, 1), np.uint64)
     used = np.zeros(len(recording), np.int64)
     for number, (agent, values) in enumerate(recording.items()):
         rows = np.flatnonzero(recording.present[agent])
@@ -79,7 +80,7 @@ def _pack(values: Array, edges: Array, rows: Array, bits: Array, present: Array)
     bins = edges.shape[1] + 1
     for sample, row in enumerate(rows):
         word, bit = row >> 6, np.uint64(1) << np.uint64(row & 63)
-        present[word] |= bit
+        present[word, 0] |= bit
         for unit in range(values.shape[1]):
             level = 0
             for edge in range(bins - 1):
@@ -95,45 +96,55 @@ def _pack(values: Array, edges: Array, rows: Array, bits: Array, present: Array)
     return used
 
 
-@intrinsic
 def _popcount(typing_context: Any, word: Any) -> Any:
     """The processor's own count of set bits, which numba does not expose."""
     return types.uint64(types.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _row_sum(string: Array, bits: Array, used: int, n_log_n: Array, cells: Array) -> float:
-    """The sum of n log n over the overlaps of one bit ``string`` with each of an agent's bins."""
-    for column in range(used):
-        cells[column] = 0
-    for word in range(len(string)):
-        mask = string[word]
-        for column in range(used):
-            cells[column] += _popcount(mask & bits[word, column])  # type: ignore[call-arg]
-    total = 0.0
-    for column in range(used):
-        total += n_log_n[cells[column]]
-    return total
+popcount: Any = intrinsic(_popcount)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
+def _overlaps(
+    ours: Array, rows: int, theirs: Array, columns: int, n_log_n: Array, cells: Array
+) -> float:
+    """The sum of n log n over the overlaps of the first strings of two ``(words, strings)``."""
+    a = b = c = d = 0.0
+    for first in range(0, rows, ROWS_AT_ONCE):
+        filled = 0
+        for row in range(first, min(first + ROWS_AT_ONCE, rows)):
+            counts, mask = cells[filled : filled + columns], ours[0, row]
+            for column in range(columns):
+                counts[column] = popcount(mask & theirs[0, column])
+            for word in range(1, len(ours)):
+                mask = ours[word, row]
+                for column in range(columns):
+                    counts[column] += popcount(mask & theirs[word, column])
+            filled += columns
+        # Four sums of plain loads run several times faster than one sum of vector gathers.
+        cells[filled : filled + 3] = 0
+        for quad in range((filled + 3) // 4):
+            a += n_log_n[cells[4 * quad]]
+            b += n_log_n[cells[4 * quad + 1]]
+            c += n_log_n[cells[4 * quad + 2]]
+            d += n_log_n[cells[4 * quad + 3]]
+    return a + b + c + d
+
+
+@njit(cache=True, nogil=True)
 def _mean_mi(bits: Array, used: Array, units: Array, present: Array, n_log_n: Array) -> Array:
-    agents = len(bits)
-    matrix = np.zeros((agents, agents))
-    cells = np.zeros(bits.shape[2], np.uint64)
-    for i in range(agents):
-        strings = np.ascontiguousarray(bits[i].T)
+    matrix = np.zeros((len(bits), len(bits)))
+    cells = np.zeros(ROWS_AT_ONCE * bits.shape[2] + 3, np.uint64)
+    for i in range(len(bits)):
         for j in range(i):
             shared = np.uint64(0)
             for word in range(present.shape[1]):
-                shared += _popcount(present[i, word] & present[j, word])  # type: ignore[call-arg]
+                shared += popcount(present[i, word, 0] & present[j, word, 0])
             if not shared:
                 continue
-            joint = 0.0
-            for column in range(used[i]):
-                joint += _row_sum(strings[column], bits[j], used[j], n_log_n, cells)
-            own = _row_sum(present[j], bits[i], used[i], n_log_n, cells) / units[i]
-            other = _row_sum(present[i], bits[j], used[j], n_log_n, cells) / units[j]
+            joint = _overlaps(bits[i], used[i], bits[j], used[j], n_log_n, cells)
+            own = _overlaps(present[j], 1, bits[i], used[i], n_log_n, cells) / units[i]
+            other = _overlaps(present[i], 1, bits[j], used[j], n_log_n, cells) / units[j]
             mi = (joint / (units[i] * units[j]) - own - other + n_log_n[shared]) / shared
             # Rounding must not give a dead agent an edge.
             matrix[i, j] = matrix[j, i] = mi if mi > 1e-13 else 0.0

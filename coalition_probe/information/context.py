@@ -11,11 +11,16 @@ from coalition_probe.capture.arrays import Array, to_numpy
 from coalition_probe.capture.recording import Recording
 from coalition_probe.information.components import normal_scores
 from coalition_probe.information.rows import Rows
-from coalition_probe.information.smoothing import count_needed, orthonormal, smooth_functions
+from coalition_probe.information.smoothing import (
+    LANDMARKS,
+    count_needed,
+    orthonormal,
+    smooth_functions,
+)
 
 MAX_COLUMNS = 256
 # Context with at least this many rows for each of its values is treated as discrete.
-ROWS_PER_STRATUM = 4
+ROWS_PER_STRATUM = 2
 # A continuous context gets at most one smooth function for this many rows.
 ROWS_PER_FUNCTION = 3
 
@@ -73,7 +78,9 @@ class Context:
         if joint.max() < len(rows) / ROWS_PER_STRATUM:
             return Context(rows, joint)
         # Values too many to cross with the clock may still be few enough to remove exactly.
-        exact = values.max() + 1 if values.max() < min(len(rows) / ROWS_PER_STRATUM, 512) else 0
+        exact = (
+            values.max() + 1 if values.max() < min(len(rows) / ROWS_PER_FUNCTION, LANDMARKS) else 0
+        )
         points = np.column_stack([given[rows.kept], clock])
         functions = smooth_functions(points, len(rows) // ROWS_PER_FUNCTION - exact, seed)
         functions = np.column_stack([values[:, None] == np.arange(exact), functions])

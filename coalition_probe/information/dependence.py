@@ -100,10 +100,14 @@ class Dependence:
         return Dependence(*(getattr(self, field.name)[block] for field in fields(self)))
 
     def overlaid(self, delayed: "Dependence", real: Array) -> "Dependence":
-        """With each pair's values from ``delayed``, either way round, where ``real`` and larger."""
-        weight = np.where(real, delayed.weight, -np.inf)
+        """With each pair's values from ``delayed``, either way round, where ``real`` and larger.
+
+        A pair that takes turns has no values of its own yet, and gets the delayed ones anyway.
+        """
+        untested = self.count == 0
+        weight = np.where(real | (untested & (delayed.count > 0)), delayed.weight, -np.inf)
         forward = weight >= weight.T
-        better = np.maximum(weight, weight.T) > self.weight
+        better = np.maximum(weight, weight.T) > np.where(untested, -np.inf, self.weight)
 
         def overlay(name: str) -> Array:
             values = getattr(delayed, name)

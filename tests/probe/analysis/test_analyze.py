@@ -121,6 +121,14 @@ def test_dying_together_is_not_dependence():
     assert numbers(analyze(recording).coalitions) == [[4, 5]]
 
 
+def test_agents_that_take_turns_are_compared_a_step_apart():
+    latents = states(samples=1200, agents=4)
+    present = {f"agent_{agent}": np.arange(1200) % 2 == agent % 2 for agent in range(4)}
+    assert analyze(Recording(latents, present=present)).verdict == "independent"
+    latents[1:, 1] = mix(latents[1:, 1], latents[:-1, 0], 0.5)
+    assert numbers(analyze(Recording(latents, present=present)).coalitions) == [[0, 1]]
+
+
 def test_copied_rows_are_not_fresh_evidence():
     report = analyze(np.tile(states(samples=25), (6, 1, 1)))
     assert report.verdict == "inconclusive"
