@@ -118,9 +118,8 @@ class Recorder:
     @property
     def recording(self) -> Recording:
         """The steps so far. Later steps do not change a recording that was already returned."""
-        if len(self.layers) > 1:
-            raise ValueError(f"there are several layers, {self.layers}: use .recordings[layer]")
-        return self.recordings[self.layers[0]]
+        layer = only_layer(self.layers)
+        return self.recordings[layer]
 
     def clear(self) -> None:
         """Forget all steps, and number envs and episodes from 0 again."""
@@ -163,6 +162,8 @@ class Recorder:
             observations: What was seen: agent to array, or one array laid out like the batch.
             done: Whether episodes end with this step: one flag, or one per env.
         """
+        if isinstance(rows, str):
+            raise ValueError(f"rows must be a list of agents, not the string {rows!r}")
         if rows is not None and not (rows := tuple(rows)):
             raise ValueError("rows names no agent")
         if envs is not None and envs < 1:
@@ -207,6 +208,8 @@ class Recorder:
         chunks = {}
         for layer, states in by_layer.items():
             chunks[layer], envs = flatten_rollout(states, self.agents, observations, present)
+            if self.agents and (odd := set(self.agents) ^ set(chunks[layer])):
+                raise CaptureError(f"hidden must hold exactly the agents; see {sorted(odd)}")
         shape = (chunks[layer].samples // max(envs, 1), envs)
         ends = np.zeros(shape, bool) if done is None else to_numpy(done)
         if ends.shape != shape:
@@ -214,12 +217,9 @@ class Recorder:
         self.ledger.log.extend(chunks, ends)
 
     def end_episode(self, envs: Any = None) -> None:
-        """End the current episode of all envs, or of some: env numbers, or one flag per env."""
+        """End the current episode of all envs, or of some: env numbers, or a boolean per env."""
         self.ledger.settle()
-        if envs is not None:
-            envs = to_numpy(envs).reshape(-1)
-            envs = (np.flatnonzero(envs) if envs.dtype == bool else envs).tolist()
-        self.ledger.log.clock.end_episodes(envs)
+        self.ledger.log.clock.end_episodes(None if envs is None else _env_numbers(envs))
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -251,6 +251,25 @@ class Recorder:
 def layer_names(layers: str | Sequence[str]) -> tuple[str, ...]:
     """One layer's name or several, as a tuple."""
     return _distinct([layers] if isinstance(layers, str | int) else layers, "layers")
+
+
+def only_layer(layers: Sequence[str]) -> str:
+    """The layer that ``.recording`` stands for."""
+    if len(layers) > 1:
+        raise ValueError(f"there are several layers, {layers}: use .recordings[layer]")
+    return layers[0]
+
+
+def _env_numbers(envs: Any) -> list[int] | None:
+    """The envs that ``end_episode`` is to end, or None for all."""
+    chosen = to_numpy(envs)
+    if chosen.dtype == bool:
+        return None if chosen.ndim == 0 and chosen else np.flatnonzero(chosen).tolist()
+    numbers = chosen.reshape(-1).tolist()
+    # Vector envs give their flags as floats or bytes, which must not pass for envs 0 and 1.
+    if numbers and (chosen.dtype.kind != "i" or len(set(numbers)) < len(numbers)):
+        raise ValueError("envs must be distinct env numbers, or booleans: use flags.astype(bool)")
+    return numbers
 
 
 def _distinct(values: Iterable[Any], what: str) -> tuple[str, ...]:

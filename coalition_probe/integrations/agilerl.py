@@ -94,17 +94,8 @@ class AgileRLProbe(Recorder):
         for network, agents in members.items():
             living = np.concatenate([alive[agent] for agent in agents])
             for layer, batches in copies[network].items() if living.any() else ():
-                # AsyncAgentsWrapper leaves the dead out of the batch; without it they stay in.
-                if (count := sum(map(len, batches))) not in (len(living), living.sum()):
-                    raise CaptureError(
-                        f"layer {layer!r} of the actor {network!r} gave {count} rows for "
-                        f"{len(agents)} agents in {envs} envs. AgileRL fires hooks only at and "
-                        "below a `.model`, such as 'encoder.model'"
-                    )
-                rows = np.concatenate(batches).reshape(count, -1)
-                by_agent = np.zeros((len(living), rows.shape[1]), rows.dtype)
-                by_agent[living if count < len(living) else slice(None)] = rows
-                by_agent = by_agent.reshape(len(agents), envs, -1)
+                rows = _all_rows(batches, living, f"layer {layer!r} of the actor {network!r}")
+                by_agent = rows.reshape(len(agents), envs, -1)
                 hidden[layer] |= acting_rows(dict(zip(agents, by_agent, strict=True)))
         cells = [(env, agent) for agent in seen for env in np.flatnonzero(acting[agent]).tolist()]
         self._chosen = [*self._chosen[-1:], (cells, acting_rows(seen), hidden)]
@@ -134,3 +125,19 @@ class AgileRLProbe(Recorder):
         self._chosen, self._dead = [], {}
         self.end_episode()
         return reset(*args, **kwargs)
+
+
+def _all_rows(batches: list[Array], living: Array, whose: str) -> Array:
+    """One row for each flag in ``living``. ``AsyncAgentsWrapper`` leaves out the dead ones."""
+    count = sum(map(len, batches))
+    if count not in (len(living), living.sum()):
+        raise CaptureError(
+            f"{whose} gave {count} rows instead of {len(living)}. AgileRL fires hooks only at and "
+            "below a `.model`, such as 'encoder.model'"
+        )
+    given = np.concatenate(batches).reshape(count, -1)
+    if count == len(living):
+        return given
+    rows = np.zeros((len(living), given.shape[1]), given.dtype)
+    rows[living] = given
+    return rows

@@ -68,7 +68,10 @@ class BenchMARLProbe(Callback):
             )
 
     def on_batch_collected(self, batch: TensorDictBase) -> None:
-        if self.experiment.total_frames - batch.numel() < self._after:
+        experiment = self.experiment
+        if experiment.total_frames >= experiment.config.get_max_n_frames(experiment.on_policy):
+            self._hooks.close()
+        if experiment.total_frames - batch.numel() < self._after:
             with self.probe.paused():
                 self.probe.add_batch(batch, continues=True)
             return

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 from flax import linen, traverse_util
+from flax.core.scope import union_filters
 
 from coalition_probe.capture.recorder import layer_names
 from coalition_probe.capture.rows import CaptureError
@@ -19,12 +20,13 @@ def with_hidden(model: linen.Module, layer: str | Sequence[str]) -> Callable[...
 
     ::
 
-        logits, hidden = with_hidden(model, "Dense_1:input")(variables, observations)
+        logits, hidden = with_hidden(model, "head:input")(variables, observations)
 
     Args:
         layer: A submodule's dotted path, or a list of them; ``hidden`` is then a dict by layer.
-            Flax's activations are functions, so the state after one is ``"Dense_1:input"``. Of a
-            tuple, such as a recurrent cell's ``(carry, output)``, the last array is taken.
+            Flax's activations are functions, so the state after one is the next layer's input,
+            as in ``"head:input"``. Of a tuple, such as a recurrent cell's ``(carry, output)``,
+            the last array is taken.
     """
     layers = layer_names(layer)
     if bad := [name for name in layers if name.partition(":")[2] not in ("", "input")]:
@@ -44,27 +46,27 @@ def with_hidden(model: linen.Module, layer: str | Sequence[str]) -> Callable[...
             return output
 
         wanted = kwargs.pop("mutable", False)
-        mutable = wanted is True or [
-            *([wanted] if isinstance(wanted, str) else wanted or ()),
-            _COLLECTION,
-        ]
+        mutable = union_filters(wanted, _COLLECTION)
         with linen.intercept_methods(sow):
             output, state = model.apply(variables, *args, mutable=mutable, **kwargs)
-        state = dict(state)
-        everything = traverse_util.flatten_dict(state.pop(_COLLECTION, {}))
-        sown = {
-            path[-1]: everything.pop(path)
-            for path in list(everything)
-            if path[-1].startswith(_PREFIX)
-        }
-        if everything:
-            state[_COLLECTION] = traverse_util.unflatten_dict(everything)
-        hidden = {name: _only(sown.get(_PREFIX + name, ()), name, called) for name in layers}
-        return (output, state) if wanted else output, hidden if len(layers) > 1 else hidden[
-            layers[0]
-        ]
+        sown, state = _take_sown(state)
+        hidden = {name: _only(sown.get(name, ()), name, called) for name in layers}
+        if wanted is not False:
+            output = output, state
+        return output, hidden if len(layers) > 1 else hidden[layers[0]]
 
     return apply
+
+
+def _take_sown(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What was sown for each layer, and the state as the model alone would have left it."""
+    sown, rest = {}, {}
+    for path, values in traverse_util.flatten_dict(dict(state)).items():
+        if path[-1].startswith(_PREFIX):
+            sown[path[-1].removeprefix(_PREFIX)] = values
+        else:
+            rest[path] = values
+    return sown, traverse_util.unflatten_dict(rest)
 
 
 def _only(values: Sequence[Any], layer: str, called: Sequence[str]) -> Any:

@@ -18,7 +18,7 @@ from typing import Any, Self
 from coalition_probe.capture.arrays import Array, flatten_features
 from coalition_probe.capture.hooks import collected
 from coalition_probe.capture.layers import find_layer
-from coalition_probe.capture.recorder import Recorder, layer_names
+from coalition_probe.capture.recorder import Recorder, layer_names, only_layer
 from coalition_probe.capture.recording import Recording
 from coalition_probe.capture.rows import CaptureError
 from coalition_probe.integrations.intercept import intercepted
@@ -117,9 +117,8 @@ class RLlibProbe:
 
     @property
     def recording(self) -> Recording:
-        if len(self.layers) > 1:
-            raise ValueError(f"there are several layers, {self.layers}: use .recordings[layer]")
-        return self.recordings[self.layers[0]]
+        layer = only_layer(self.layers)
+        return self.recordings[layer]
 
 
 def _check(runs: Sequence[_Run], started: Sequence[int]) -> None:

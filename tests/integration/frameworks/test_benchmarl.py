@@ -67,6 +67,7 @@ def test_collected_rows(run, task, assert_true_rows, shared, with_grad):
     probe = BenchMARLProbe("_empty_net.1")
     experiment = run(task, probe, share_policy_params=shared, collect_with_grad=with_grad)
     assert probe.recording.samples == 45
+    assert not experiment.policy._forward_hooks
     assert_true_rows(probe.recording, direct(experiment), envs=3)
 
 

@@ -50,6 +50,9 @@ def test_ending_episodes():
     episodes, steps = recorder.recording.index[:, 1:].reshape(4, 2, 2).T
     assert episodes.tolist() == [[0, 0, 1, 2], [0, 1, 1, 2]]
     assert steps.tolist() == [[0, 1, 0, 0], [0, 0, 1, 0]]
+    for flags in (np.uint8([0, 1]), [0.0, 1.0], [0, 0, 1]):
+        with pytest.raises(ValueError, match="booleans"):
+            recorder.end_episode(flags)
 
 
 @pytest.mark.parametrize(
@@ -117,6 +120,8 @@ def test_a_rollout_of_the_wrong_shape():
         Recorder(AGENTS).extend(np.ones((5, 3, 4, 2)))
     with pytest.raises(ValueError, match="needs their order"):
         Recorder().extend(np.ones((5, 2, 3, 2)))
+    with pytest.raises(ValueError, match=r"see \['bob', 'cat'\]"):
+        Recorder(AGENTS).extend({"ann": np.ones((5, 2, 3))})
     with pytest.raises(ValueError, match="done has shape"):
         Recorder(AGENTS).extend(np.ones((5, 2, 3, 2)), done=np.ones((2, 5)))
 
