@@ -116,7 +116,7 @@ def _row(label: str, coalition: Coalition) -> dict[str, str | Element]:
     style = f"border-color: {colour(int(outermost) - 1)}; margin-left: {len(inner)}em"
     return {
         "Coalition": tag("span", label, class_="number", style=style),
-        "Members": tag("div", names(coalition.members), class_="members"),
+        "Members": tag("span", names(coalition.members), class_="members"),
         "p-value": p_text(coalition.p_value),
         "Stability": "-" if coalition.stability is None else f"{coalition.stability:.0%}",
         "Ratio": number(coalition.ratio),
