@@ -1,11 +1,13 @@
 """Each population audited, beside the paper's method and behavioural clustering."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from coalition_baselines.behaviour import agreement_matrix, cluster_behaviour
 from coalition_baselines.experiments.outcome import Table
@@ -49,7 +51,9 @@ def _audited(cast: Cast, seed: int) -> Audited:
     planted = cast.game.structure()
     n_clusters = len(planted.groups) + bool(planted.unaffiliated)
     agreement = agreement_matrix(played.actions)
-    clusters = cluster_behaviour(agreement, cast.game.agents, n_clusters, "kmeans", seed)
+    # Two groups that settle on one constant action are one cluster: a miss, and counted as such.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        clusters = cluster_behaviour(agreement, cast.game.agents, n_clusters, "kmeans", seed)
     return Audited(
         report,
         _wanted(cast),
