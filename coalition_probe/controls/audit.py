@@ -16,16 +16,10 @@ from coalition_probe.capture.recorder import Recorder
 from coalition_probe.capture.recording import Recording
 from coalition_probe.controls.influence import EPISODES, HORIZON, Influence, check_settings
 from coalition_probe.controls.interventions import intervene
-from coalition_probe.controls.stage import (
-    MAX_STEPS,
-    MakeEnv,
-    MakePolicy,
-    Rollouts,
-    at_least,
-    staged,
-)
+from coalition_probe.controls.stage import MAX_STEPS, MakeEnv, MakePolicy, Rollouts, staged
 from coalition_probe.controls.twin import replay_untrained
 from coalition_probe.information.context import as_context
+from coalition_probe.information.inputs import check_count
 from coalition_probe.report.model import Coalition, Report
 from coalition_probe.report.summary import count
 
@@ -70,9 +64,10 @@ def audit(
         raise TypeError("audit() plays its own episodes; say how many with n_episodes")
     if given is not None and not callable(given):
         raise TypeError("given must be a function of the recording, which audit() has yet to make")
-    episodes = at_least(2, n_replayed, "n_replayed") if n_episodes is None else n_episodes
+    check_count("n_replayed", n_replayed, 2)
+    episodes = n_replayed if n_episodes is None else n_episodes
     check_settings(episodes, horizon, alpha)
-    n_replayed = min(episodes, at_least(2, n_replayed, "n_replayed"))
+    n_replayed = min(episodes, n_replayed)
     choose_settings({}, given, method, alpha, seed, options)  # a typo should not cost the rollouts
 
     rng = np.random.default_rng(seed)

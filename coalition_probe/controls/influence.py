@@ -13,7 +13,8 @@ from coalition_probe.capture.arrays import Array
 from coalition_probe.capture.recorder import Recorder
 from coalition_probe.controls.contrasts import Contrast, inside_against_boundary, standing_out
 from coalition_probe.controls.interventions import intervene
-from coalition_probe.controls.stage import MAX_STEPS, MakeEnv, MakePolicy, at_least, staged
+from coalition_probe.controls.stage import MAX_STEPS, MakeEnv, MakePolicy, staged
+from coalition_probe.information.inputs import check_count
 from coalition_probe.report.plain import json_ready, number, printable
 from coalition_probe.report.summary import MOST_LINES, count
 
@@ -137,7 +138,7 @@ def influence(
 
 def check_settings(n_episodes: int, horizon: int, alpha: float) -> None:
     """Refuse settings that no measurement can have, before any episode is played."""
-    at_least(2, n_episodes, "n_episodes")
-    at_least(1, horizon, "horizon")
+    check_count("n_episodes", n_episodes, 2)
+    check_count("horizon", horizon, 1)
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}")

@@ -6,7 +6,6 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from coalition_probe.capture.recorder import Recorder
 from coalition_probe.capture.recording import Recording
 from coalition_probe.controls.actions import action_mask, is_allowed, kept
+from coalition_probe.information.inputs import check_count
 from coalition_probe.progress import progress
 
 Actions = dict[Any, Any]
@@ -94,9 +94,10 @@ class Stage:
             raise TypeError(f"probe must be a Probe or a Recorder, not {type(probe).__name__}")
         if layer not in probe.layers and (layer is not None or len(probe.layers) > 1):
             raise ValueError(f"layer must be one of the probe's {probe.layers}, not {layer!r}")
+        check_count("max_steps", max_steps, 1)
         self.probe = probe
         self.layer = probe.layers[0] if layer is None else layer
-        self.max_steps = at_least(1, max_steps, "max_steps")
+        self.max_steps = max_steps
         self._make_env = make_env
         self._make_policy = make_policy
         self._rows = rows
@@ -196,13 +197,6 @@ def staged(
             yield stage
         finally:
             stage.close()
-
-
-def at_least(least: int, value: Any, name: str) -> int:
-    """``value``, if it is a whole number of at least ``least``."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
 
 
 def _seeds(rng: np.random.Generator) -> tuple[int, int]:

@@ -12,7 +12,8 @@ import numpy as np
 from coalition_probe.capture.probe import Probe
 from coalition_probe.capture.recording import Recording
 from coalition_probe.controls.replay import require_same_observations
-from coalition_probe.controls.stage import MakeEnv, MakePolicy, Rollouts, Stage, at_least, staged
+from coalition_probe.controls.stage import MakeEnv, MakePolicy, Rollouts, Stage, staged
+from coalition_probe.information.inputs import check_count
 from coalition_probe.progress import progress
 
 if TYPE_CHECKING:
@@ -95,9 +96,10 @@ def untrained_twin(
     """
     if not isinstance(probe, Probe):
         raise TypeError(f"an untrained twin needs a Probe of torch modules, not {probe!r}")
+    check_count("n_episodes", n_episodes, 1)
     rng = np.random.default_rng(seed)
     with staged(make_env, make_policy, probe, **options) as stage:
-        rollouts = stage.roll_out(at_least(1, n_episodes, "n_episodes"), rng)
+        rollouts = stage.roll_out(n_episodes, rng)
         return rollouts.recording, replay_untrained(stage, probe, rollouts, seed)
 
 
