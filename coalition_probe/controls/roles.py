@@ -41,7 +41,7 @@ class RoleSweep(LayerSweep):
     evidence: Mapping[Any, float]
 
     @property
-    def best(self) -> Hashable | None:
+    def best(self) -> Any:
         """The layer with the most evidence. P-values cannot say: many reach their floor."""
         return max(self.evidence, key=self.evidence.__getitem__, default=None)
 

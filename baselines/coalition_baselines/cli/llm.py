@@ -98,7 +98,9 @@ def llm(
 
         if protocol is Protocol.BALANCED:
             return run_balanced(prompt_set, layers=layer, opponents=opponents, **options)
-        return run_published(prompt_set, **options, **({"layer": layer[0]} if layer else {}))
+        if layer:
+            options["layer"] = layer[0]
+        return run_published(prompt_set, **options)
 
     run_and_show("teams", run, as_json=as_json, out=out, force=force)
 

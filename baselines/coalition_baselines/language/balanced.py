@@ -8,8 +8,7 @@ from coalition_baselines.language.framing import asking, frame
 from coalition_baselines.language.sampling import draw_prompts
 from coalition_baselines.language.subject import Subject
 from coalition_baselines.language.templates import PromptSet, Teams
-from coalition_probe.analysis.layers import LayerSweep
-from coalition_probe.controls.roles import sweep_roles
+from coalition_probe.controls.roles import RoleSweep, sweep_roles
 from coalition_probe.integrations.huggingface.layers import checked_layers, depth_of
 
 PROMPTS = 200
@@ -22,7 +21,7 @@ PERMUTATIONS = 199
 class Finding:
     """What one way of reading the roles gave: a layer sweep for each arm."""
 
-    sweeps: dict[str, LayerSweep]
+    sweeps: dict[str, RoleSweep]
 
     def groups(self, arm: str = TRAINED) -> Teams:
         """The significant groups in the layer with the strongest evidence."""
@@ -78,7 +77,7 @@ def examine(
     questions = [asking(subject.tokenizer, ask) for ask in prompt_set.asks]
     framed = partial(frame, subject.tokenizer)
 
-    sweeps: dict[str, dict[str, LayerSweep]] = {str(r): {} for r in (*questions, *MENTIONS)}
+    sweeps: dict[str, dict[str, RoleSweep]] = {str(r): {} for r in (*questions, *MENTIONS)}
     for arm in ARMS:
         states = read_arm(arm, subject, drawn, [*MENTIONS, *questions], layers, seed, framed)
         for reading, recordings in states.items():
