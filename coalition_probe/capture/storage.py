@@ -5,7 +5,6 @@ docs/recordings.md specifies the format.
 
 import json
 import os
-import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
 from coalition_probe.capture.recording import Recording
+from coalition_probe.files import new_file
 
 FORMAT = "hidden-coalitions/recording"
 VERSION = 1
@@ -42,17 +42,8 @@ def save(recording: Recording, path: str | os.PathLike[str]) -> None:
         raise IsADirectoryError(f"{path} is a folder; a recording is saved as one file")
     if path.exists() and path.stat().st_size and not is_recording(path):
         raise FileExistsError(f"{path} exists and is not a recording, so it is left alone")
-    content = _encode(recording)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{uuid.uuid4().hex}.unfinished")
-    try:
-        with unfinished.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    with new_file(path, overwrite=True) as draft:
+        draft.write_bytes(_encode(recording))
 
 
 def _encode(recording: Recording) -> bytes:

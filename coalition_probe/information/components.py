@@ -22,8 +22,10 @@ EXACT_WIDTH = 256
 def principal_scores(values: Any, count: int, *, seed: int = 0) -> Array:
     """``(samples, units)`` as ``(samples, at most count)`` uncorrelated, unit-variance scores."""
     scores = normal_scores(to_numbers(values, "values"))
-    components = principal_components(scores - scores.mean(axis=0), count, seed)
-    return components / np.sqrt(np.mean(np.square(components), axis=0))
+    # Means down narrow columns are several times faster as a product than by `mean`.
+    mean = np.full(len(scores), 1 / len(scores), np.float32)
+    components = principal_components(scores - mean @ scores, count, seed)
+    return components / np.sqrt(mean @ np.square(components))
 
 
 def normal_scores(values: Array) -> Array:

@@ -10,6 +10,8 @@ from coalition_probe.information.components import principal_scores
 CEILING = 1 - 1e-4
 # The two agents' components together leave at least a third of the rows free.
 ROWS_PER_COMPONENT = 3
+# The lower triangle is filled a stripe at a time: wide enough for BLAS, small enough for the cache.
+STRIPE_COLUMNS = 64
 
 
 def gaussian_mi(layers: list[Array], units: int, seed: int) -> Array:
@@ -26,11 +28,13 @@ def gaussian_mi(layers: list[Array], units: int, seed: int) -> Array:
         widths[number] = own.shape[1]
         scores[number, : own.shape[1]] = own.T
 
-    flat = scores.reshape(-1, samples)
-    correlations = (flat @ flat.T / samples).reshape(len(layers), count, len(layers), count)
     matrix = np.zeros((len(layers), len(layers)))
-    for i in range(1, len(layers)):
-        matrix[i, :i] = information(correlations[i, :, :i].transpose(1, 0, 2))
+    stripe = max(1, STRIPE_COLUMNS // count)
+    for start in range(0, len(layers), stripe):
+        rows, columns = scores[start : start + stripe], scores[: start + stripe]
+        correlations = columns.reshape(-1, samples) @ (rows.reshape(-1, samples).T / samples)
+        pairs = correlations.reshape(len(columns), count, len(rows), count).transpose(2, 0, 1, 3)
+        matrix[start : start + stripe, : start + stripe] = information(pairs)
 
     # The mean log-determinant of a Wishart matrix is a sum of digammas, one for each dimension.
     halves = np.maximum(samples - np.arange(1, 2 * count + 1), 1) / 2

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coalition_probe.report.files import write_text
+from coalition_probe.files import write_text
 from coalition_probe.report.plain import json_ready
 from coalition_probe.report.summary import headline, summarise
 

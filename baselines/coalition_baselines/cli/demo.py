@@ -23,7 +23,7 @@ def demo(
     check_html(path, force=force)
 
     from coalition_baselines.experiments.demo import CHAPTERS, demo_page, investigate
-    from coalition_probe.report.files import write_text
+    from coalition_probe.files import write_text
     from coalition_probe.report.plain import printable
     from coalition_probe.report.summary import wrap
 

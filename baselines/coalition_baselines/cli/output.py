@@ -57,7 +57,7 @@ def run_and_show(
 
 def check_out(name: str, out: Path, *, force: bool) -> None:
     """Raise if saving the experiment called ``name`` in ``out`` could replace a file."""
-    from coalition_probe.report.files import check_folder, check_writable
+    from coalition_probe.files import check_folder, check_writable
 
     check_folder(out)
     for pattern in (f"{name}.json", f"{name}*.png", f"{name}*.pdf"):
@@ -80,7 +80,7 @@ def show(
 
 def check_html(path: Path | None, *, force: bool) -> None:
     """Raise before the work if the page, should one be wanted, could not be saved after it."""
-    from coalition_probe.report.files import check_writable
+    from coalition_probe.files import check_writable
 
     if path is not None:
         check_writable(path, overwrite=force)
@@ -88,7 +88,7 @@ def check_html(path: Path | None, *, force: bool) -> None:
 
 def save_html(path: Path, page: str, *, force: bool) -> None:
     """Write a page, and say where."""
-    from coalition_probe.report.files import write_text
+    from coalition_probe.files import write_text
 
     write_text(path, page, overwrite=force)
     announce(path)
@@ -152,7 +152,7 @@ def _cell(value: object) -> str:
 def _save(outcome: Outcome, out: Path, *, force: bool) -> None:
     import matplotlib
 
-    from coalition_probe.report.files import new_file, write_text
+    from coalition_probe.files import new_file, write_text
 
     # The numbers go first: they survive a figure that fails or is interrupted.
     path = out / f"{outcome.name}.json"

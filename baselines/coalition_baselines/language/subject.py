@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from coalition_probe.files import check_folder, new_file
 from coalition_probe.integrations.huggingface.forward import last_token_states
 from coalition_probe.integrations.huggingface.loading import load_model
 from coalition_probe.integrations.huggingface.mentions import Tokens
-from coalition_probe.report.files import check_folder, new_file
 
 # Part of every cache key: raise it when the meaning of a stored array changes.
 CACHE_VERSION = 1

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from coalition_baselines.learners.policy import Policy
 from coalition_baselines.learners.spaces import Spaces
-from coalition_probe.report.files import new_file
+from coalition_probe.files import new_file
 
 FORMAT = "hidden-coalitions policy"
 VERSION = 1

@@ -35,7 +35,7 @@ def behaviour(population: Population) -> Groups:
 
 
 def cka(population: Population) -> Groups:
-    """Spectral clustering of the debiased linear centred kernel alignment between agents' layers."""
+    """Spectral clustering of the debiased linear centred kernel alignment between layers."""
     layers = [layer - layer.mean(axis=0) for layer in population.recording.values()]
     starts = np.cumsum([0, *(layer.shape[1] for layer in layers[:-1])])
     units = np.hstack(layers).astype(np.float64)

@@ -29,7 +29,7 @@ def load_model(
         from transformers import AutoModelForCausalLM, AutoTokenizer
     except ImportError as error:
         raise ModelUnavailableError(
-            "language models need transformers: pip install 'hidden-coalitions[llm]'"
+            'language models need transformers: run `pip install ".[llm]"` in the clone'
         ) from error
 
     device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))

@@ -193,7 +193,8 @@ for step in itertools.count():
     with subprocess.Popen([sys.executable, "-c", script, tmp_path], stdout=subprocess.PIPE) as run:
         run.stdout.readline()
         run.kill()
-    (tmp_path / ".cut-short.unfinished").write_bytes(b"half a chunk")
+    (tmp_path / ".draft-cut").mkdir()
+    (tmp_path / ".draft-cut" / "chunk-00000099.safetensors").write_bytes(b"half a chunk")
     recording = Recording.load(tmp_path)
     assert recording.samples >= 30
     assert recording.samples % 10 == 0

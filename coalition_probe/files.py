@@ -36,6 +36,9 @@ def new_file(path: Path, *, overwrite: bool) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
         draft = Path(folder, path.name)
         yield draft
+        # Otherwise a power cut could leave the new name on a file that never reached the disk.
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from coalition_probe.report.files import new_file, write_text
+from coalition_probe.files import new_file, write_text
 
 
 def test_a_file_is_replaced_only_on_request(tmp_path):
