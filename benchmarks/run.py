@@ -13,12 +13,22 @@ AREAS = ("estimators", "analysis", "scale", "games", "training", "probe", "langu
 THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def cost(value: float, unit: str) -> str:
+    if unit == "s" and value < 1:
+        value, unit = (value * 1e3, "ms") if value >= 1e-3 else (value * 1e6, "µs")
+    return f"{figure(value)} {unit}"
+
+
 def row(result: Comparison) -> str:
-    target = "" if result.target is None else f"{result.target:.3g}"
+    target = "" if result.target is None else figure(result.target)
     if result.target is not None and result.ratio < result.target:
         target += " (missed)"
-    ours, theirs = (f"{cost:.3g} {result.unit}" for cost in (result.ours, result.theirs))
-    ratio = f"{result.ratio:,.0f}" if result.ratio >= 100 else f"{result.ratio:.3g}"
+    ours, theirs = (cost(value, result.unit) for value in (result.ours, result.theirs))
+    ratio = figure(result.ratio)
     return f"| {result.work} | {ours} | {result.peer} | {theirs} | {ratio} | {target} |"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from coalition_probe.analysis.analyze import analyze
 from coalition_probe.progress import progress
 from coalition_probe.report.model import Coalition, Report
-from coalition_probe.report.plain import json_ready
+from coalition_probe.report.plain import json_ready, printable
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,13 @@ class LayerSweep:
 
         found = [layer for layer, report in self.reports.items() if report.coalitions]
         return min(found, key=rank, default=None)
+
+    def __str__(self) -> str:
+        lines = []
+        for layer, report in self.reports.items():
+            found = " | ".join(", ".join(group) for group in report.groups) or report.verdict
+            lines.append(printable(f"Layer {layer}: {found}") + " (best)" * (layer == self.best))
+        return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for strict JSON."""

@@ -17,6 +17,7 @@ from scipy.special import chdtrc
 from coalition_probe.analysis.layers import LayerSweep
 from coalition_probe.capture.arrays import Array
 from coalition_probe.capture.recording import Recording
+from coalition_probe.controls.effects import LabelEffects
 from coalition_probe.graph.fiedler import fiedler_cut
 from coalition_probe.graph.scores import group_ratio
 from coalition_probe.information.components import principal_scores
@@ -49,6 +50,7 @@ class RoleSweep(LayerSweep):
 def sweep_roles(
     recordings: Mapping[Any, Any],
     *,
+    given: Mapping[str, Any] | None = None,
     units: int = 12,
     permutations: int = 999,
     alpha: float = 0.05,
@@ -67,6 +69,8 @@ def sweep_roles(
     Args:
         recordings: Layer to activations, keyed by role, with one row per prompt. All roles' states
             must come from one layer of one model.
+        given: Role to ``(prompts,)`` or ``(prompts, k)`` labels, such as its name and its place in
+            the text. Their effects are removed from all roles alike, so the test stays exact.
         units: The number of principal components kept, which are those of all roles pooled.
         permutations: Shuffles of the roles. The least p-value is ``1 / (permutations + 1)``.
     """
@@ -74,8 +78,11 @@ def sweep_roles(
     check_count("permutations", permutations, 1)
     if not 1 / (permutations + 1) <= alpha < 1:
         raise ValueError(f"alpha must lie between 1 / (permutations + 1) and 1, not {alpha}")
-    roles, states, repeats = _distinct_prompts(recordings)
-    prompts = len(next(iter(states.values())))
+    roles, states, kept = _distinct_prompts(recordings)
+    prompts, repeats = int(kept.sum()), int((~kept).sum())
+    if given is not None:
+        effects = LabelEffects(given, roles, kept)
+        states = {layer: effects.remove(values) for layer, values in states.items()}
     units = max(1, min(units, prompts // PROMPTS_PER_COMPONENT))
 
     # One set of shuffles serves all layers, which keeps their dependence in the null.
@@ -181,8 +188,8 @@ class _Groups:
 
 def _distinct_prompts(
     recordings: Mapping[Any, Any],
-) -> tuple[tuple[str, ...], dict[Hashable, Array], int]:
-    """The roles, each layer's (prompts, roles, units) without repeats, and the repeats' number."""
+) -> tuple[tuple[str, ...], dict[Hashable, Array], Array]:
+    """The roles, each layer's (prompts, roles, units) without repeats, and which were kept."""
     if isinstance(recordings, Recording) or not isinstance(recordings, Mapping) or not recordings:
         raise ValueError("pass a mapping from layer to recording, such as {14: recording}")
     layers = {layer: as_recording(values) for layer, values in recordings.items()}
@@ -206,8 +213,8 @@ def _distinct_prompts(
         hash(tuple(values[row].tobytes() for values in states.values())): row
         for row in range(first.samples)
     }
-    kept = list(seen.values())
-    return first.agents, {k: v[kept] for k, v in states.items()}, first.samples - len(kept)
+    kept = np.isin(np.arange(first.samples), list(seen.values()))
+    return first.agents, {k: v[kept] for k, v in states.items()}, kept
 
 
 def _pooled_scores(states: Array, units: int, seed: int) -> Array:

@@ -118,7 +118,9 @@ class Drive:
             weights = expected * across
             means = (weights * bend).sum(axis=1) / weights.sum(axis=1)
             free = bend - means[:, None] - means + np.average(bend, weights=weights)
-            step = ((self.weight - expected) * across * bend).sum() / (weights * free**2).sum()
+            if (room := (weights * free**2).sum()) <= 1e-12 * weights.sum():
+                break
+            step = ((self.weight - expected) * across * bend).sum() / room
             if not (curvature := np.clip(curvature + step, 0, 3 / np.ptp(levels))):
                 break
             shape = np.exp(curvature * bend)

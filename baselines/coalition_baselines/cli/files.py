@@ -56,7 +56,7 @@ MethodOption = Annotated[
     Method, typer.Option(help="Ours, or the published one, which has no test.")
 ]
 Alpha = Annotated[float, typer.Option(help="The accepted rate of false alarms.")]
-Seed = Annotated[int, typer.Option(min=0, help="Fixes all resampling.")]
+Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 Lags = Annotated[
     int | None, typer.Option(min=0, help="Steps of delay to look across.  [default: 1]")
 ]

@@ -1,15 +1,25 @@
 """The default protocol: balanced prompts, a question per role, and a calibrated layer sweep."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from coalition_baselines.language.arms import ARMS, CONTROLS, MENTIONS, TRAINED, read_arm
+from coalition_baselines.language.arms import (
+    ARMS,
+    CONTROLS,
+    MENTIONS,
+    POSITION_ONLY,
+    TRAINED,
+    read_arm,
+)
 from coalition_baselines.language.framing import asking, frame
-from coalition_baselines.language.sampling import draw_prompts
+from coalition_baselines.language.sampling import draw_prompts, draw_templates
 from coalition_baselines.language.subject import Subject
-from coalition_baselines.language.templates import PromptSet, Teams
+from coalition_baselines.language.templates import OWN, PromptSet, Teams
 from coalition_probe.controls.roles import RoleSweep, sweep_roles
 from coalition_probe.integrations.huggingface.layers import checked_layers, depth_of
+from coalition_probe.integrations.huggingface.mentions import Prompt, find_mentions
 
 PROMPTS = 200
 # Shares of the model's depth. Earlier layers know little of the context; later ones cost more.
@@ -74,14 +84,32 @@ def examine(
     spread = [round(share * depth_of(subject.model)) for share in DEPTHS]
     layers = sorted(set(checked_layers(subject.model, layers or spread)))
     drawn = draw_prompts(prompt_set, prompts, seed, apart=apart)
-    questions = [asking(subject.tokenizer, ask) for ask in prompt_set.asks]
+    templates = draw_templates(prompt_set, prompts, seed)
+    own = [prompt_set.templates[number].question for number in templates]
+    questions = [asking(subject.tokenizer, own if ask == OWN else ask) for ask in prompt_set.asks]
     framed = partial(frame, subject.tokenizer)
 
     sweeps: dict[str, dict[str, RoleSweep]] = {str(r): {} for r in (*questions, *MENTIONS)}
     for arm in ARMS:
         states = read_arm(arm, subject, drawn, [*MENTIONS, *questions], layers, seed, framed)
+        # Removing the places from the control that holds nothing else would leave it no power.
+        given = None if arm == POSITION_ONLY else circumstances(drawn, templates)
         for reading, recordings in states.items():
             sweeps[str(reading)][arm] = sweep_roles(
-                recordings, permutations=PERMUTATIONS, seed=seed
+                recordings, given=given, permutations=PERMUTATIONS, seed=seed
             )
     return {reading: Finding(by_arm) for reading, by_arm in sweeps.items()}
+
+
+def circumstances(prompts: Sequence[Prompt], templates: Sequence[int]) -> dict[str, list[Any]]:
+    """For each role and prompt: template, name, and rank by first and by last mention.
+
+    These move a state far more than a team does, so they are `sweep_roles`'s ``given``.
+    """
+    rows: dict[str, list[Any]] = {role: [] for role in prompts[0][1]}
+    for (text, names), template in zip(prompts, templates, strict=True):
+        spans = find_mentions(text, names)
+        first, last = (sorted(found[end] for found in spans.values()) for end in (0, -1))
+        for role, found in spans.items():
+            rows[role].append((template, names[role], first.index(found[0]), last.index(found[-1])))
+    return rows

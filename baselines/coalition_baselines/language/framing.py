@@ -1,17 +1,20 @@
 """How the default protocol puts a description and a question to a model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from coalition_probe.integrations.huggingface.mentions import Reading
 
+REPEATS = 3
+
 
 def frame(tokenizer: Any, description: str) -> str:
-    """The description twice over, as the user's turn if the model is a chat model.
+    """The description three times over, as the user's turn if the model is a chat model.
 
-    A causal model reads each clause knowing only the earlier ones. The second time through it
-    knows them all, which lets even a small model tell a teammate from a neighbour.
+    A causal model reads each clause knowing only the earlier ones. On later passes it knows
+    them all, which lets even a small model tell a teammate from a neighbour.
     """
-    text = f"{description}\n{description}"
+    text = "\n".join([description] * REPEATS)
     if not tokenizer.chat_template:
         return text
     turn = tokenizer.apply_chat_template(
@@ -25,6 +28,12 @@ def frame(tokenizer: Any, description: str) -> str:
     return turn.removeprefix(tokenizer.bos_token) if adds_opening else turn
 
 
-def asking(tokenizer: Any, ask: str) -> Reading:
-    """Read at the end of ``ask``, which opens the reply or, for a base model, a new line."""
-    return Reading(continuation=ask if tokenizer.chat_template else f"\n{ask}")
+def asking(tokenizer: Any, ask: str | Sequence[str]) -> Reading:
+    """Read at the end of ``ask``, which opens the reply or, for a base model, a new line.
+
+    A sequence holds one question for each prompt.
+    """
+    start = "" if tokenizer.chat_template else "\n"
+    return Reading(
+        continuation=start + ask if isinstance(ask, str) else tuple(start + one for one in ask)
+    )

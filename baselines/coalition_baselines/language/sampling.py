@@ -9,19 +9,24 @@ from coalition_baselines.language.templates import PromptSet, Teams, Template
 from coalition_probe.integrations.huggingface.mentions import Prompt
 
 
+def draw_templates(prompt_set: PromptSet, count: int, seed: int) -> list[int]:
+    """The number of the template behind each of `draw_prompts`. All are used equally often."""
+    rng = np.random.default_rng([seed, 1])
+    # The first templates must not be favoured when `count` is no multiple of their number.
+    return rng.permutation(np.resize(rng.permutation(len(prompt_set.templates)), count)).tolist()
+
+
 def draw_prompts(
     prompt_set: PromptSet, count: int, seed: int, *, apart: Teams | None = None
 ) -> list[Prompt]:
-    """``count`` pairs ``(text, {role: name})``, using the templates equally often.
+    """``count`` pairs ``(text, {role: name})``.
 
     Each prompt draws its own names, labels, swaps and order of clauses. With ``apart``, the
     clauses are instead ordered so that those teams take turns: every neighbour is an opponent.
     """
     rng = np.random.default_rng(seed)
     prompts: list[Prompt] = []
-    # The first templates must not be favoured when `count` is no multiple of their number.
-    turns = np.resize(rng.permutation(len(prompt_set.templates)), count)
-    for number in rng.permutation(turns):
+    for number in draw_templates(prompt_set, count, seed):
         template = prompt_set.templates[number]
         names = _assign(prompt_set.roles, prompt_set.names, rng)
         labels = _assign(template.labels, prompt_set.labels, rng)

@@ -4,7 +4,6 @@
 
     teams: A B | C D
     labels: red, blue, green, gold
-    ask: Remember, {name} is on team
 
     {A} plays for {label1}. | {B} plays for {label1}. | {C} plays for {label2}. | ...
 
@@ -19,6 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import chain, pairwise
 from pathlib import Path
 from string import Formatter
 
@@ -33,7 +33,8 @@ DEFAULT_NAMES = (
     *("Emma", "Frank", "Grace", "Henry", "Julia", "Kevin", "Laura", "Mike"),
 )
 DEFAULT_LABELS = ("red", "blue", "green", "yellow", "black", "white", "orange", "purple")
-DEFAULT_ASK = "Remember, {name} is on team"
+# The value of 'ask:' that stands for each template's own question.
+OWN = "own"
 
 _SETTINGS = ("teams", "names", "labels", "ask", "swap", "order")
 _SETTING = re.compile(rf"({'|'.join(_SETTINGS)})(?:\s+(\w+))?\s*:(.*)", re.IGNORECASE)
@@ -54,6 +55,20 @@ class Template:
     stages: tuple[tuple[str, ...], ...]
     roles: frozenset[str]
     labels: tuple[str, ...]
+
+    @property
+    def question(self) -> str:
+        """The last clause that gives a role a label, from the role up to that label.
+
+        Small models recall a label far better from the words that introduced it than from others.
+        """
+        leads = [
+            words
+            for clause in chain(*self.stages)
+            for (_, first, *_), (words, second, *_) in pairwise(Formatter().parse(clause))
+            if first in self.roles and second in self.labels
+        ]
+        return "Remember, {name}" + (leads[-1].rstrip() if leads else " is on team")
 
 
 @dataclass(frozen=True)
@@ -232,7 +247,7 @@ def _with_settings(
                 raise ValueError(f"{len(roles)} roles need as many names")
             if both := sorted(set(names) & {word for label in labels for word in label.split()}):
                 raise ValueError(f"{both[0]!r} is both a name and a label")
-    unique_asks = tuple(dict.fromkeys(asks or [DEFAULT_ASK]))
+    unique_asks = tuple(dict.fromkeys(asks or [OWN]))
     return PromptSet(templates, roles, splits, names, labels, unique_asks, tuple(swaps), shuffled)
 
 
@@ -262,8 +277,10 @@ def _swap(value: str, roles: tuple[str, ...]) -> dict[str, str]:
 
 
 def _ask(value: str) -> str:
+    if value.lower() == OWN:
+        return OWN
     if set(_placeholders(value)) != {"name"}:
-        raise ValueError("'ask:' must hold {name} and no other placeholder")
+        raise ValueError(f"'ask:' must hold {{name}} and no other placeholder, or be '{OWN}'")
     return value.format(name="{name}")
 
 

@@ -29,7 +29,7 @@ def entity_states(
     *,
     layer: int = ...,
     mention: str = ...,
-    continuation: str | None = ...,
+    continuation: str | Sequence[str] | None = ...,
     batch_tokens: int = ...,
 ) -> Recording: ...
 @overload
@@ -40,7 +40,7 @@ def entity_states(
     *,
     layer: Sequence[int],
     mention: str = ...,
-    continuation: str | None = ...,
+    continuation: str | Sequence[str] | None = ...,
     batch_tokens: int = ...,
 ) -> dict[int, Recording]: ...
 def entity_states(
@@ -50,7 +50,7 @@ def entity_states(
     *,
     layer: int | Sequence[int] = DEFAULT_LAYER,
     mention: str = "last",
-    continuation: str | None = None,
+    continuation: str | Sequence[str] | None = None,
     batch_tokens: int = 768,
 ) -> Recording | dict[int, Recording]:
     """Read each role's hidden state in each prompt: a `Recording` of role to (prompts, units).
@@ -66,11 +66,13 @@ def entity_states(
             A sequence of layers is read in one pass, and gives ``{layer: Recording}``.
         mention: Whether a name that occurs several times is read at its ``"first"`` or ``"last"``.
         continuation: Text with ``{name}`` in it, appended as it stands. Each role is then read at
-            the last token of its own continuation, where it has seen the whole prompt.
+            the last token of its own continuation, where it has seen the whole prompt. A sequence
+            gives one for each prompt.
         batch_tokens: How many tokens run at once. It changes memory and speed, not the result.
     """
     prompts = list(prompts)
-    reading, roles = Reading(mention, continuation), roles_of(prompts)
+    ending = continuation if isinstance(continuation, str | None) else tuple(continuation)
+    reading, roles = Reading(mention, ending), roles_of(prompts)
     if isinstance(model, str | os.PathLike):
         model, own_tokenizer = load_model(model)
         tokenizer = own_tokenizer if tokenizer is None else tokenizer

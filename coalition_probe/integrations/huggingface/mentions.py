@@ -22,25 +22,38 @@ WORD = r"(?:[^\W\u0e00-\u0eff\u2e80-\ud7ff]|[\u0300-\u036f])"
 class Reading:
     """Where a role's state is read: at a mention of its name, or after a continuation.
 
-    A continuation is appended to the prompt as it stands, with ``{name}`` filled in.
+    A continuation is appended to the prompt as it stands, with ``{name}`` filled in. A tuple
+    holds one for each prompt.
     """
 
     mention: str = "last"
-    continuation: str | None = None
+    continuation: str | tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.mention not in ("first", "last"):
             raise ValueError(f"mention must be 'first' or 'last', not {self.mention!r}")
-        if self.continuation is not None and "{name}" not in self.continuation:
-            raise ValueError(
-                f"the continuation {self.continuation!r} has no {{name}}, so it would be the "
-                "same for every role"
-            )
+        texts = [self.continuation] if isinstance(self.continuation, str) else self.continuation
+        for text in texts or ():
+            if "{name}" not in text:
+                raise ValueError(
+                    f"the continuation {text!r} has no {{name}}, so it would be the same for "
+                    "every role"
+                )
 
     def __str__(self) -> str:
         if self.continuation is None:
             return f"{self.mention} mention"
-        return f'"{self.continuation.strip()}"'
+        if isinstance(self.continuation, str):
+            return f'"{self.continuation.strip()}"'
+        return "each prompt's own question"
+
+    def endings(self, prompts: int) -> Sequence[str | None]:
+        """The continuation of each of so many prompts."""
+        if not isinstance(self.continuation, tuple):
+            return [self.continuation] * prompts
+        if len(self.continuation) != prompts:
+            raise ValueError(f"{len(self.continuation)} continuations for {prompts} prompts")
+        return self.continuation
 
 
 def find_mentions(text: str, names: Mapping[str, str]) -> dict[str, list[tuple[int, int]]]:
@@ -100,12 +113,13 @@ def token_prefixes(
 
     places = []  # a text, and the character at which reading it stops
     for reading in readings:
-        for (text, names), found in zip(prompts, spans, strict=True):
+        endings = reading.endings(len(prompts))
+        for (text, names), found, ending in zip(prompts, spans, endings, strict=True):
             for role in roles:
-                if reading.continuation is None:
+                if ending is None:
                     places.append((text, found[role][0 if reading.mention == "first" else -1][1]))
                 else:
-                    extended = text + reading.continuation.replace("{name}", names[role])
+                    extended = text + ending.replace("{name}", names[role])
                     places.append((extended, len(extended)))
 
     encoded = _encode(tokenizer, list(dict.fromkeys(text for text, _ in places)))

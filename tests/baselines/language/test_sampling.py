@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from scipy.stats import chisquare
 
-from coalition_baselines.language.sampling import draw_prompts
+from coalition_baselines.language.sampling import draw_prompts, draw_templates
 from coalition_baselines.language.templates import bundled, parse_templates
 
 
@@ -58,3 +58,11 @@ def test_teammates_can_be_kept_apart():
 def test_the_seed_fixes_the_prompts():
     first, again, other = (draw_prompts(bundled("balanced/teams"), 9, seed) for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_each_prompt_comes_from_the_template_that_is_named_for_it():
+    prompt_set = bundled("balanced/teams")
+    numbers = draw_templates(prompt_set, 30, seed=3)
+    for number, (text, _) in zip(numbers, draw_prompts(prompt_set, 30, seed=3), strict=True):
+        clause = prompt_set.templates[number].stages[0][0]
+        assert re.search(re.sub(r"\{\w+\}", ".+", clause), text)

@@ -139,3 +139,17 @@ def test_bundled_sets_have_four_roles_and_held_out_templates_are_held_out():
     assert {bundled(name).roles for name in names} == {("A", "B", "C", "D")}
     chosen_on, reported_on = bundled("balanced/development"), bundled("balanced/teams")
     assert set(chosen_on.templates).isdisjoint(reported_on.templates)
+
+
+@pytest.mark.parametrize(
+    ("line", "question"),
+    [
+        (
+            "{A} is {label1}. | {B} is {label1}. || {C} has left for {label2}. | {D} won.",
+            "has left for",
+        ),
+        ("{label1} took {A}. | {label1} took {B}. | {C} won. | {D} won.", "is on team"),
+    ],
+)
+def test_a_template_asks_in_the_words_that_last_gave_a_label(line, question):
+    assert parse_templates(line).templates[0].question == f"Remember, {{name}} {question}"

@@ -173,6 +173,10 @@ def test_layers_share_one_error_rate():
     layers = {"early": states(), "middle": states([(0, 1)]), "late": states([(0, 1), (2, 3)])}
     sweep = sweep_layers(layers)
     assert sweep.best == "late"
+    assert str(sweep).splitlines()[::2] == [
+        "Layer early: independent",
+        "Layer late: agent_0, agent_1 | agent_2, agent_3 (best)",
+    ]
     assert sweep.to_dict()["reports"]["early"]["verdict"] == "independent"
     alone = analyze(layers["middle"]).coalitions[0].p_value
     assert sweep.reports["middle"].coalitions[0].p_value / alone == pytest.approx(3)

@@ -91,3 +91,44 @@ def test_verdicts_without_a_coalition():
 def test_what_is_not_exchangeable_is_refused(recordings, options, message):
     with pytest.raises(ValueError, match=message):
         sweep(recordings, **options)
+
+
+def seated(teams, seed):
+    """A and B share a table, as do C and D. A table moves a state more than a team does."""
+    rng = np.random.default_rng(seed)
+    tables = rng.integers(4, size=(150, 2))[:, [0, 0, 1, 1]]
+    effects = 3 * rng.normal(size=(4, 6))
+    states = roles(teams, strength=1.2, seed=seed)
+    given = dict(zip(states, tables.T, strict=True))
+    return {0: {role: states[role] + effects[given[role]] for role in states}}, given
+
+
+def test_given_labels_leave_teams_alone_and_no_longer_pass_for_them():
+    teams = (("A", "D"), ("B", "C"))
+    layers, given = seated([(0, 3), (1, 2)], seed=0)
+    assert sweep(layers, given=given).reports[0].groups == teams
+    layers, given = seated([], seed=0)
+    assert sweep(layers).best == 0
+    assert sweep(layers, given=given).best is None
+
+
+def test_a_label_that_is_new_in_every_prompt_takes_nothing_away():
+    states = roles([(0, 1), (2, 3)], strength=1.5)
+    found = sweep({0: states}, given=dict.fromkeys(states, range(150)))
+    np.testing.assert_allclose(found.reports[0].mi, sweep({0: states}).reports[0].mi, atol=1e-3)
+
+
+def test_states_that_the_labels_explain_wholly_give_no_finding():
+    names = np.random.default_rng(0).permuted(np.tile(np.arange(5), (150, 1)), axis=1)
+    vectors = np.random.default_rng(1).normal(size=(5, 6))
+    given = dict(zip("ABCD", names.T, strict=False))
+    assert sweep({0: {role: vectors[n] for role, n in given.items()}}, given=given).best is None
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [({"A": range(150)}, "each of the roles"), (dict.fromkeys("ABCD", range(9)), "150 rows")],
+)
+def test_labels_that_do_not_fit_are_refused(given, message):
+    with pytest.raises(ValueError, match=message):
+        sweep({0: roles()}, given=given)

@@ -45,11 +45,15 @@ def test_states_equal_a_plain_pass(model, tokenizer, at_end, side, batch_tokens,
             )
 
 
-def test_each_role_is_read_after_its_own_continuation(model, tokenizer, at_end):
-    found = entity_states(model, tokenizer, PROMPTS, layer=2, continuation=" So {name} is {on}")
+@pytest.mark.parametrize("each_its_own", [False, True])
+def test_each_role_is_read_after_its_own_continuation(model, tokenizer, at_end, each_its_own):
+    extras = [" and" * row * each_its_own for row in range(len(PROMPTS))]
+    asks = [" So {name} is {on}" + extra for extra in extras]
+    ask = asks if each_its_own else asks[0]
+    found = entity_states(model, tokenizer, PROMPTS, layer=2, continuation=ask)
     for row, (text, names) in enumerate(PROMPTS):
         for role, name in names.items():
-            expected = at_end(f"{text} So {name} is {{on}}")[2]
+            expected = at_end(f"{text} So {name} is {{on}}{extras[row]}")[2]
             np.testing.assert_allclose(found[role][row], expected, atol=1e-5)
 
 
@@ -122,6 +126,7 @@ def test_a_model_that_cannot_be_loaded_is_named(tmp_path):
         (PROMPTS, {"layer": []}, "no layer was given"),
         (PROMPTS, {"mention": "all"}, "'first' or 'last'"),
         (PROMPTS, {"continuation": " So"}, "has no {name}"),
+        (PROMPTS, {"continuation": ["{name}"]}, "1 continuations for"),
         ([("Alice" + " and" * 40_000 + " Bob", ROLES)], {}, "can be read up to 32768"),
     ],
 )
