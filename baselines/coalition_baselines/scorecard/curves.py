@@ -37,8 +37,8 @@ def two_cuts(population: Population, estimator: str, sweep: bool) -> Groups:
 
 # These assume three groups, so they run on the weak groups alone.
 UNTESTED: dict[str, Detector] = {
-    "our estimator and cut": partial(two_cuts, estimator="gaussian", sweep=True),
-    "the paper's estimator and cut": partial(two_cuts, estimator="binned", sweep=False),
+    "ours, cut only": partial(two_cuts, estimator="gaussian", sweep=True),
+    "paper, cut only": partial(two_cuts, estimator="binned", sweep=False),
 }
 
 
