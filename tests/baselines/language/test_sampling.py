@@ -2,6 +2,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from scipy.stats import chisquare
 
@@ -66,3 +67,14 @@ def test_each_prompt_comes_from_the_template_that_is_named_for_it():
     for number, (text, _) in zip(numbers, draw_prompts(prompt_set, 30, seed=3), strict=True):
         clause = prompt_set.templates[number].stages[0][0]
         assert re.search(re.sub(r"\{\w+\}", ".+", clause), text)
+
+
+@pytest.mark.parametrize("name", ["implicit", "conflict"])
+def test_how_often_each_role_leads_a_clause_gives_no_pair_away(name):
+    prompts = draw_prompts(bundled(f"balanced/{name}"), 3000, seed=0)
+    leads = [
+        [len(re.findall(rf"(^|\. ){name} ", text)) for name in names.values()]
+        for text, names in prompts
+    ]
+    correlations = np.corrcoef(np.transpose(leads))[np.triu_indices(4, 1)]
+    np.testing.assert_allclose(correlations, -1 / 3, atol=0.06)
