@@ -1,35 +1,20 @@
 """What recording costs: beside an unprobed rollout, a bare hook and nnsight; and in memory."""
 
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 import psutil
 import torch
 from torch import nn
 
-from benchmarks.timing import Comparison
+from benchmarks.timing import Comparison, least_times
 from coalition_probe import Probe
-
-Work = Callable[[], object]
 
 
 def _network(features: int, units: int, actions: int = 5) -> nn.Module:
     hidden = [nn.Linear(features, units), nn.ReLU(), nn.Linear(units, units), nn.ReLU()]
     return nn.Sequential(*hidden, nn.Linear(units, actions))
-
-
-def _least_times(works: Mapping[str, Work], repeats: int) -> dict[str, float]:
-    """The least CPU time of each. They take turns, so that a slow spell falls on all alike."""
-    times: dict[str, list[float]] = {name: [] for name in works}
-    for _ in range(repeats + 1):
-        for name, work in works.items():
-            start = time.process_time()
-            with torch.no_grad():
-                work()
-            times[name].append(time.process_time() - start)
-    return {name: min(taken[1:]) for name, taken in times.items()}
 
 
 def _rollout(agents: int, repeats: int) -> Comparison:
@@ -50,7 +35,7 @@ def _rollout(agents: int, repeats: int) -> Comparison:
             play(probe.watch(env))
         return probe.recording
 
-    times = _least_times({"plain": lambda: play(env), "probed": probed}, repeats)
+    times = least_times({"plain": lambda: play(env), "probed": probed}, repeats)
     work = f"Probed rollout, MPE2 simple_spread, {agents} agents"
     return Comparison(work, "unprobed", times["probed"], times["plain"], 1 / 1.1)
 
@@ -100,7 +85,7 @@ def _added_cost(
                     hidden = model[3].output.save()
                 kept.append(hidden)
 
-    times = _least_times({"plain": plain, "bare": bare, "ours": probed, "nnsight": traced}, repeats)
+    times = least_times({"plain": plain, "bare": bare, "ours": probed, "nnsight": traced}, repeats)
     times["nnsight"] *= fewer
     added = {name: (taken - times["plain"]) / steps for name, taken in times.items()}
     kind = "one shared network" if shared else "12 networks"
@@ -124,6 +109,7 @@ def _streamed_memory(steps: int) -> Comparison:
     return Comparison(work, "its first tenth", float(np.max(resident)), early, 1 / 1.01, "MiB")
 
 
+@torch.no_grad()
 def measure(quick: bool) -> Iterator[Comparison]:
     repeats = 5 if quick else 15
     yield _streamed_memory(100_000 if quick else 1_000_000)

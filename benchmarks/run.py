@@ -9,7 +9,17 @@ import os
 
 from benchmarks.timing import Comparison
 
-AREAS = ("estimators", "analysis", "scale", "games", "training", "probe", "language", "startup")
+AREAS = (
+    "estimators",
+    "analysis",
+    "scale",
+    "games",
+    "training",
+    "probe",
+    "adapters",
+    "language",
+    "startup",
+)
 THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 

@@ -1,7 +1,7 @@
 """Timing two pieces of work against each other."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 
@@ -35,3 +35,14 @@ def seconds(work: Callable[[], object], *, repeats: int = 5, warm_up: bool = Tru
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def least_times(works: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
+    """The least CPU time of each. They take turns, so that a slow spell falls on all alike."""
+    times: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(repeats + 1):
+        for name, work in works.items():
+            start = time.process_time()
+            work()
+            times[name].append(time.process_time() - start)
+    return {name: min(taken[1:]) for name, taken in times.items()}

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
+from torch._C import _functorch
 
 from coalition_probe.capture.arrays import Array, to_numpy
 from coalition_probe.capture.rows import CaptureError
@@ -60,29 +62,29 @@ def copy_out(tensor: torch.Tensor) -> Array:
 
     Under ``torch.vmap`` the mapped axes come first, outermost first.
     """
+    if _functorch.is_functorch_wrapped_tensor(tensor):
+        return _unwrapped(tensor).copy()
     try:
         return (tensor.detach() if tensor.requires_grad else tensor).numpy().copy()
     except TypeError:  # on another device, or of a type that NumPy lacks
         return to_numpy(tensor).copy()
-    except RuntimeError:
-        # Inside a torch.func transform the tensor is a wrapper with no data of its own.
-        copies: list[Array] = []
-        _Unwrap.apply(tensor.detach(), copies.append)
-        return copies[0]
 
 
-class _Unwrap(torch.autograd.Function):
-    """torch.func hands a function's ``forward`` and ``vmap`` rules the unwrapped tensor."""
+def _unwrapped(tensor: torch.Tensor) -> Array:
+    """The data of a tensor inside ``torch.func`` transforms, where it is a wrapper with none.
 
-    @staticmethod
-    def forward(tensor: torch.Tensor, keep: Any) -> torch.Tensor:
-        keep(to_numpy(tensor).copy())
-        return tensor.new_empty(0)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        ctx.mark_non_differentiable(output)
-
-    @staticmethod
-    def vmap(info: Any, in_dims: Any, tensor: torch.Tensor, keep: Any) -> tuple[Any, None]:
-        return _Unwrap.apply(tensor.movedim(in_dims[0], 0), keep), None
+    An ``autograd.Function`` with a ``vmap`` rule could get at it too, at twenty times the cost.
+    """
+    mapped = []
+    while _functorch.is_functorch_wrapped_tensor(tensor):
+        if _functorch.is_batchedtensor(tensor):
+            mapped.append(_functorch.maybe_get_bdim(tensor))
+        elif _functorch.is_functionaltensor(tensor):
+            torch._sync(tensor)  # type: ignore[attr-defined]
+        tensor = _functorch.get_unwrapped(tensor)
+    with torch._C._DisableFuncTorch():
+        array = to_numpy(tensor)
+    # Each transform counts its axis among those that the transforms around it have left.
+    for done, axis in enumerate(reversed(mapped)):
+        array = np.moveaxis(array, done + axis, done)
+    return array

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -81,16 +82,19 @@ class SB3Probe(Recorder, BaseCallback):
 
     def _on_step(self) -> bool:
         seen = flatten_features(self.locals["obs_tensor"], (len(self._cells),))
-        acting = self._alive.reshape(-1) & (seen.any(axis=1) if self._black_death else True)
-        rows = [cell for cell, acts in zip(self._cells, acting, strict=True) if acts]
-        if rows:
-            with self.step(rows, observations=seen[acting]):
+        acting = self._alive.ravel()
+        if self._black_death:
+            acting = acting & seen.any(axis=1)
+        if rows := list(compress(self._cells, acting.tolist())):
+            kept = slice(None) if len(rows) == len(acting) else acting
+            with self.step(rows, observations=seen[kept]):
                 for layer, array in self._latest.items():
-                    self.add(array if acting.all() else array[acting], layer=layer)
-        self._alive &= ~self.locals["dones"].astype(bool).reshape(self._alive.shape)
-        ended = ~self._alive.any(axis=1)
-        self._alive[ended] = True
-        self.end_episode(ended)
+                    self.add(array[kept], layer=layer)
+        if np.count_nonzero(dones := self.locals["dones"]):
+            self._alive &= ~dones.astype(bool).reshape(self._alive.shape)
+            ended = ~self._alive.any(axis=1)
+            self._alive[ended] = True
+            self.end_episode(ended)
         return True
 
     def _on_rollout_end(self) -> None:

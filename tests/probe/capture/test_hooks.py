@@ -9,6 +9,7 @@ from torch import nn
 
 from coalition_probe.capture.probe import Probe
 from coalition_probe.capture.rows import CaptureError
+from coalition_probe.capture.tensors import copy_out
 
 
 def record(net, layer, *inputs, call=None):
@@ -98,9 +99,10 @@ def test_outputs_and_gradients_are_unchanged(make_net, noise, dtype):
     assert_array_equal(probe.recording["a"], twin[:2](inputs).detach().double())
 
 
-def test_inside_a_gradient_transform(make_net, noise):
+@pytest.mark.parametrize("transform", [torch.func.grad, torch.func.functionalize])
+def test_inside_a_function_transform(make_net, noise, transform):
     net, inputs = make_net(), noise(4, 3)
-    rows = record(net, "1", inputs, call=torch.func.grad(lambda x: net(x).sum()))
+    rows = record(net, "1", inputs, call=transform(lambda x: net(x).sum()))
     assert_array_equal(rows, net[:2](inputs).detach())
 
 
@@ -225,3 +227,16 @@ def test_a_module_compiled_in_place(make_net, noise, graphs):
     outer(inputs)
     assert_allclose(record(outer, "build.1", inputs), net[:2](inputs).detach())
     assert graphs.count == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_mapped_axes_come_first_wherever_they_were(dtype):
+    values = torch.arange(120.0).reshape(2, 3, 4, 5).to(dtype)
+    copies = []
+
+    def inner(x):
+        copies.append(copy_out(x))
+        return x.sum()
+
+    torch.vmap(torch.vmap(torch.func.grad(inner), in_dims=2), in_dims=1)(values)
+    assert_array_equal(copies[0], values.float().permute(1, 3, 0, 2))
