@@ -1,7 +1,11 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
 from coalition_baselines.language.arms import ARMS, POSITION_ONLY, SCRAMBLED, TRAINED
-from coalition_baselines.language.balanced import Finding, examine
+from coalition_baselines.language.balanced import Finding, examine, is_balanced, places_of
+from coalition_baselines.language.sampling import draw_prompts
 from coalition_baselines.language.subject import Subject
 from coalition_baselines.language.templates import bundled
 
@@ -37,3 +41,24 @@ def test_positions_alone_give_away_the_papers_teams_but_not_balanced_ones(tiny_q
     for name, given_away in [("paper/modular", True), ("balanced/teams", False)]:
         found = examine(subject, bundled(name), seed=0, prompts=100, layers=[1])["last mention"]
         assert found.recovers(POSITION_ONLY, TEAMS) == given_away
+
+
+@pytest.mark.parametrize("prompts", [20, 500])
+@pytest.mark.parametrize(
+    ("name", "apart", "balanced"),
+    [
+        *((f"balanced/{name}", None, True) for name in ("teams", "implicit", "conflict")),
+        ("balanced/reassignment", None, True),
+        ("balanced/teams", TEAMS, True),
+        ("paper/modular", None, False),
+        ("paper/integrated", None, False),
+    ],
+)
+def test_roles_tied_to_their_places_are_noticed(name, apart, balanced, prompts):
+    drawn = draw_prompts(bundled(name), prompts, seed=0, apart=apart)
+    assert is_balanced(places_of(drawn)) == balanced
+
+
+def test_without_balance_no_group_is_a_coalition():
+    found = replace(finding({TRAINED: [TEAMS]}), balanced=False)
+    assert (found.coalitions, found.artefacts) == ((), TEAMS)

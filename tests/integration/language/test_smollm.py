@@ -43,9 +43,10 @@ def test_states_equal_a_plain_pass(subject, mention, find):
                 np.testing.assert_allclose(recording[role][row], expected, rtol=1e-3, atol=1e-3)
 
 
-def test_teams_that_only_stand_together_are_reported_as_an_artefact(subject):
-    found = examine(subject, bundled("paper/modular"), seed=0, prompts=100, layers=[4])
-    assert (found["first mention"].artefacts, found["first mention"].coalitions) == (TEAMS, ())
+def test_groups_among_names_in_a_fixed_order_are_reported_as_artefacts(subject):
+    found = examine(subject, bundled("paper/integrated"), seed=0, prompts=100, layers=[12])
+    assert found["first mention"].artefacts
+    assert not any(finding.coalitions for finding in found.values())
 
 
 def test_the_entities_example_finds_the_teams():

@@ -120,6 +120,12 @@ def _answer(questions: dict[str, list[Finding]]) -> Table:
         "An artefact is a group that a control finds too: it reflects wording or position, and "
         "is no evidence of a coalition. Giving each role a clause of its own usually removes it."
     )
+    if not all(finding.balanced for findings in questions.values() for finding in findings):
+        note = (
+            "Some roles tend to be mentioned before others, so no group can be told from an "
+            "effect of position, and all count as artefacts. Give each role a clause of its own, "
+            "and let the clauses be shuffled."
+        )
     return Table("Answer", ["Question", "Coalitions", "Artefacts"], rows, note)
 
 
@@ -161,6 +167,7 @@ def _finding_data(finding: Finding) -> dict[str, Any]:
     return {
         "coalitions": finding.coalitions,
         "artefacts": finding.artefacts,
+        "balanced": finding.balanced,
         "arms": {arm: sweep.to_dict() for arm, sweep in finding.sweeps.items()},
     }
 
