@@ -11,7 +11,7 @@ from tensordict.nn import TensorDictModule
 from torchrl.envs import PettingZooWrapper
 from torchrl.modules import MultiAgentMLP, ProbabilisticActor
 
-from benchmarks.timing import Comparison, least_times
+from benchmarks.timing import Comparison, paired_times
 from coalition_probe.integrations.sb3 import SB3Probe
 from coalition_probe.integrations.torchrl import TorchRLProbe
 
@@ -68,5 +68,5 @@ def measure(quick: bool) -> Iterator[Comparison]:
         "Stable-Baselines3 rollout, 3 agents, 1 env": _sb3(3, 1),
         "Stable-Baselines3 rollout, 6 agents, 4 envs": _sb3(6, 4),
     }.items():
-        times = least_times(works, 3 if quick else 15)
+        times = paired_times(works, 3 if quick else 25)
         yield Comparison(work, "unprobed", times["probed"], times["plain"], 1 / 1.1)

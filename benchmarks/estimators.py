@@ -11,7 +11,7 @@ from frites.core import copnorm_nd, mi_1d_gg
 from sklearn.feature_selection import mutual_info_regression
 
 from benchmarks.populations import codes, layers, scikit_learn_matrix
-from benchmarks.timing import Comparison, seconds
+from benchmarks.timing import Comparison, paired_times, seconds
 from coalition_probe import mi_matrix
 
 
@@ -42,10 +42,11 @@ def _gaussian() -> Iterator[Comparison]:
     for agents, target in [(12, None), (128, 15)]:
         states = layers(agents, 8, 1000)
         normal = [copnorm_nd(values.T.astype(np.float64)) for values in states.values()]
-        theirs = seconds(
-            lambda n=normal: [mi_1d_gg(a, b) for a, b in combinations(n, 2)], repeats=3
-        )
-        ours = seconds(partial(mi_matrix, states, estimator="gaussian"))
+        works = {
+            "ours": partial(mi_matrix, states, estimator="gaussian"),
+            "theirs": lambda n=normal: [mi_1d_gg(a, b) for a, b in combinations(n, 2)],
+        }
+        ours, theirs = paired_times(works, 15).values()
         work = f"Gaussian, {agents} agents x 8 units x 1,000"
         yield Comparison(work, "frites, pair by pair", ours, theirs, target)
 
@@ -59,11 +60,13 @@ def _ksg(quick: bool) -> Iterator[Comparison]:
             for agent in range(1, units.shape[1]):
                 mutual_info_regression(units[:, :agent], units[:, agent])
 
-        peers = {
-            "scikit-learn": seconds(scikit_learn, repeats=2),
-            "ennemi": seconds(partial(pairwise_mi, units, max_threads=1), repeats=2),
+        works = {
+            "ours": partial(mi_matrix, units[..., None], estimator="ksg"),
+            "scikit-learn": scikit_learn,
+            "ennemi": partial(pairwise_mi, units, max_threads=1),
         }
+        peers = paired_times(works, 5)
+        ours = peers.pop("ours")
         faster = min(peers, key=peers.get)
-        ours = seconds(partial(mi_matrix, units[..., None], estimator="ksg"))
         work = f"KSG, {agents} agents x 1 unit x {samples:,}"
         yield Comparison(work, f"{faster}, the faster of two", ours, peers[faster], 2)

@@ -3,23 +3,25 @@
 Resets are included, and so is checking the actions. Choosing them is not.
 """
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium
 import numpy as np
 from pettingzoo.classic.rps import rps
 
-from benchmarks.timing import Comparison, seconds
+from benchmarks.timing import Comparison, paired_times
 from coalition_envs import GAMES
 from coalition_envs.core.parallel import ParallelGame, as_aec
 
-PEER = "PettingZoo's rock-paper-scissors"
+PEER = "rock-paper-scissors"
 
 
-def parallel_cost(env: Any, steps: int) -> float:
-    """Nanoseconds per agent-step through the parallel API."""
+# Some play, and the number of agent-steps in it.
+Load = tuple[Callable[[], object], int]
+
+
+def parallel(env: Any, steps: int) -> Load:
     agents = env.possible_agents
     draws = np.random.default_rng(0).integers(3, size=(steps, len(agents)))
     plan = [dict(zip(agents, row, strict=True)) for row in draws.tolist()]
@@ -31,12 +33,10 @@ def parallel_cost(env: Any, steps: int) -> float:
                 env.reset()
             env.step(actions)
 
-    return 1e9 * seconds(play) / draws.size
+    return play, draws.size
 
 
-def aec_cost(env: Any, episodes: int) -> float:
-    """Nanoseconds per action through the AEC API."""
-
+def aec(env: Any, episodes: int) -> Load:
     def play() -> int:
         moves = 0
         for _ in range(episodes):
@@ -48,11 +48,11 @@ def aec_cost(env: Any, episodes: int) -> float:
                 moves += not over
         return moves
 
-    return 1e9 * seconds(play) / play()
+    return play, play()
 
 
-def vector_cost(name: str, copies: int, steps: int) -> float:
-    """Nanoseconds per agent-step through Gymnasium's vector API; every step plays."""
+def vector(name: str, copies: int, steps: int) -> Load:
+    """Gymnasium's vector API, set so that every step plays."""
     envs = gymnasium.make_vec(
         f"coalition/{name.capitalize()}-v0", copies, autoreset_mode="SameStep"
     )
@@ -63,22 +63,25 @@ def vector_cost(name: str, copies: int, steps: int) -> float:
         for actions in plan:
             envs.step(actions)
 
-    return 1e9 * seconds(play) / plan.size
+    return play, plan.size
+
+
+def compare(work: str, ours: Load, theirs: Load, target: float | None) -> Comparison:
+    times = paired_times({"ours": ours[0], "theirs": theirs[0]}, 15)
+    costs = 1e9 * times["ours"] / ours[1], 1e9 * times["theirs"] / theirs[1]
+    return Comparison(work, PEER, *costs, target, "ns")
 
 
 def measure(quick: bool) -> Iterator[Comparison]:
-    steps = 300 if quick else 2_000
-    against = partial(Comparison, unit="ns per agent-step")
-    theirs = parallel_cost(rps.parallel_env(), steps)
+    steps = 300 if quick else 1_000
+    peer = parallel(rps.parallel_env(), steps)
     for name, game in GAMES.items():
-        ours = parallel_cost(ParallelGame(game()), steps)
-        yield against(f"{name}, parallel API", PEER, ours, theirs, 5)
+        yield compare(f"{name}, parallel API", parallel(ParallelGame(game()), steps), peer, 5)
         for copies in (256, 1024):
-            ours = vector_cost(name, copies, steps // 20)
-            yield against(f"{name}, {copies:,} copies batched", PEER, ours, theirs, 300)
+            ours = vector(name, copies, steps // 10)
+            yield compare(f"{name}, {copies:,} copies batched", ours, peer, 300)
     large = ParallelGame(GAMES["hierarchical"](group_sizes=[4] * 64))
-    ours = parallel_cost(large, steps // 5)
-    yield against("hierarchical, 256 agents, parallel API", PEER, ours, theirs, 5)
+    yield compare("hierarchical, 256 agents, parallel API", parallel(large, steps // 5), peer, 5)
 
-    ours = aec_cost(as_aec(ParallelGame(GAMES["hierarchical"]())), steps // 10)
-    yield against("hierarchical, AEC API", f"{PEER}, AEC", ours, aec_cost(rps.env(), steps // 30))
+    ours = aec(as_aec(ParallelGame(GAMES["hierarchical"]())), steps // 10)
+    yield compare("hierarchical, AEC API for both", ours, aec(rps.env(), steps // 30), None)

@@ -8,7 +8,7 @@ import psutil
 import torch
 from torch import nn
 
-from benchmarks.timing import Comparison, least_times
+from benchmarks.timing import Comparison, paired_times
 from coalition_probe import Probe
 
 
@@ -35,7 +35,7 @@ def _rollout(agents: int, repeats: int) -> Comparison:
             play(probe.watch(env))
         return probe.recording
 
-    times = least_times({"plain": lambda: play(env), "probed": probed}, repeats)
+    times = paired_times({"plain": lambda: play(env), "probed": probed}, repeats)
     work = f"Probed rollout, MPE2 simple_spread, {agents} agents"
     return Comparison(work, "unprobed", times["probed"], times["plain"], 1 / 1.1)
 
@@ -85,11 +85,11 @@ def _added_cost(
                     hidden = model[3].output.save()
                 kept.append(hidden)
 
-    times = least_times({"plain": plain, "bare": bare, "ours": probed, "nnsight": traced}, repeats)
+    times = paired_times({"plain": plain, "bare": bare, "ours": probed, "nnsight": traced}, repeats)
     times["nnsight"] *= fewer
     added = {name: (taken - times["plain"]) / steps for name, taken in times.items()}
     kind = "one shared network" if shared else "12 networks"
-    work = f"Probe's added cost per step, {kind}, {envs} envs x {units} units"
+    work = f"Probe's added cost per step, {kind}, batch of {envs} x {units} units"
     yield Comparison(work, "copy-and-append hook", added["ours"], added["bare"], 1 / 2)
     yield Comparison(work, "nnsight", added["ours"], added["nnsight"], 2)
 
@@ -111,7 +111,7 @@ def _streamed_memory(steps: int) -> Comparison:
 
 @torch.no_grad()
 def measure(quick: bool) -> Iterator[Comparison]:
-    repeats = 5 if quick else 15
+    repeats = 5 if quick else 60
     yield _streamed_memory(100_000 if quick else 1_000_000)
     for agents in (3, 12):
         yield _rollout(agents, repeats)

@@ -6,6 +6,8 @@ The peers come with ``pip install ".[benchmarks]"``. The output is a Markdown ta
 import argparse
 import importlib
 import os
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 from benchmarks.timing import Comparison
 
@@ -42,6 +44,13 @@ def row(result: Comparison) -> str:
     return f"| {result.work} | {ours} | {result.peer} | {theirs} | {ratio} | {target} |"
 
 
+def report(area: str, quick: bool) -> None:
+    print(f"\n### {area.capitalize()}\n")
+    print("| Work | Ours | Against | Theirs | Theirs / ours | Target |\n" + "|---" * 6 + "|")
+    for result in importlib.import_module(f"benchmarks.{area}").measure(quick):
+        print(row(result), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("areas", nargs="*", metavar="AREA", help=f"of {', '.join(AREAS)}")
@@ -53,10 +62,9 @@ def main() -> None:
     # The libraries read these when they load, so the areas are imported afterwards.
     os.environ.update({f"{name}_NUM_THREADS": str(arguments.threads) for name in THREAD_SETTINGS})
     for area in arguments.areas or AREAS:
-        print(f"\n### {area.capitalize()}\n")
-        print("| Work | Ours | Against | Theirs | Theirs / ours | Target |\n" + "|---" * 6 + "|")
-        for result in importlib.import_module(f"benchmarks.{area}").measure(arguments.quick):
-            print(row(result), flush=True)
+        # A process for each, so that none inherits another's memory or threads.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(report, area, arguments.quick).result()
 
 
 if __name__ == "__main__":

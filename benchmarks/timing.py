@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from statistics import median
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,16 @@ def seconds(work: Callable[[], object], *, repeats: int = 5, warm_up: bool = Tru
     return min(times)
 
 
-def least_times(works: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
-    """The least CPU time of each. They take turns, so that a slow spell falls on all alike."""
-    times: dict[str, list[float]] = {name: [] for name in works}
-    for _ in range(repeats + 1):
-        for name, work in works.items():
-            start = time.process_time()
-            work()
-            times[name].append(time.process_time() - start)
-    return {name: min(taken[1:]) for name, taken in times.items()}
+def paired_times(works: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
+    """The typical time of each, on a machine whose speed drifts.
+
+    They take turns, and each is measured against the first in the same turn: its time is the
+    median of those ratios, times the first's median. An extra turn warms them up.
+    """
+    turns = [
+        {name: seconds(work, repeats=1, warm_up=False) for name, work in works.items()}
+        for _ in range(repeats + 1)
+    ][1:]
+    first = next(iter(works))
+    scale = median(turn[first] for turn in turns)
+    return {name: scale * median(turn[name] / turn[first] for turn in turns) for name in works}

@@ -134,6 +134,6 @@ def _bytes_needed(recording: Recording, given: Array | None, components: int, br
     count, linear, total = feature_counts(recording, recording.samples, components, broad)
     widest = max(layer.shape[1] for layer in recording.values())
     compared = total if total > linear else count
-    floats = len(recording) * (2 * total + 6 * compared) + 4 * widest + 40
+    floats = len(recording) * (2 * total + 5 * compared) + 4 * widest + 40
     floats += 0 if given is None else 2048
     return 4 * floats * recording.samples + 500 * len(recording) ** 2

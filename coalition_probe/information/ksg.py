@@ -4,12 +4,13 @@ import zlib
 
 import numpy as np
 from numba import njit
+from scipy.spatial import KDTree
 from scipy.special import digamma
 
 from coalition_probe.capture.arrays import Array
 from coalition_probe.information.components import principal_scores
 
-# The neighbour search grows as samples ** 1.5 for single units, and nears samples ** 2 for more.
+# The neighbour search nears samples ** 2 once agents have several units.
 MAX_SAMPLES_SINGLE_UNIT = 1_000_000
 MAX_SAMPLES = 50_000
 
@@ -34,8 +35,7 @@ def ksg_mi(layers: list[Array], units: int, seed: int, neighbours: int) -> Array
     digammas = digamma(np.arange(1, samples + 1))
     for i in live:
         for j in live[: live.index(i)]:
-            radii = np.empty(samples)
-            radii[orders[i]] = _radii(np.hstack([ordered[i], clouds[j][orders[i]]]), neighbours)
+            radii = _radii(np.hstack([clouds[i], clouds[j]]), neighbours)
             crowding = sum(digammas[_within(ordered[a], radii[orders[a]])].mean() for a in (i, j))
             matrix[i, j] = max(digammas[neighbours - 1] + digammas[-1] - crowding, 0)
     return matrix + matrix.T
@@ -61,34 +61,18 @@ def _distance(points: Array, a: int, b: int) -> float:
     return distance
 
 
-@njit(cache=True, nogil=True)
 def _radii(points: Array, neighbours: int) -> Array:
-    """Each point's distance to its k-th neighbour. ``points`` are sorted on their first axis."""
+    """Each point's distance to its k-th neighbour, by the largest difference on any axis."""
+    tree = KDTree(points, 16, balanced_tree=False, compact_nodes=False)
     radii = np.empty(len(points))
-    nearest = np.empty(neighbours)
-    for point in range(len(points)):
-        radius = np.inf
-        nearest[:] = radius
-        for offset in range(1, len(points)):
-            searching = False
-            for other in (point - offset, point + offset):
-                if 0 <= other < len(points) and abs(points[other, 0] - points[point, 0]) < radius:
-                    searching = True
-                    distance = _distance(points, point, other)
-                    if distance < radius:
-                        for rank in range(neighbours):
-                            kept = nearest[rank]
-                            nearest[rank], distance = min(kept, distance), max(kept, distance)
-                        radius = nearest[-1]
-            if not searching:
-                break
-        radii[point] = radius
+    # In the tree's own order, each search finds in the cache what the last one read.
+    radii[tree.indices] = tree.query(points[tree.indices], [neighbours + 1], p=np.inf)[0][:, 0]
     return radii
 
 
 @njit(cache=True, nogil=True)
 def _within(points: Array, radii: Array) -> Array:
-    """How many others lie strictly inside each point's radius; sorted as for ``_radii``."""
+    """How many others lie strictly inside each point's radius; sorted on the first axis."""
     counts = np.zeros(len(points), np.int64)
     for point in range(len(points)):
         for direction, room in ((-1, point), (1, len(points) - 1 - point)):

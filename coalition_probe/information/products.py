@@ -4,14 +4,14 @@ The array code here uses only what NumPy and torch spell alike, so it runs on a 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.fft import dct
+from scipy.fft import dct, prev_fast_len
 from threadpoolctl import ThreadpoolController
 
 from coalition_probe.capture.arrays import Array, to_numpy
@@ -22,6 +22,7 @@ from coalition_probe.progress import progress
 TILE = 2**18
 DEVICE_TILE = 2**26
 THREADED_COLUMNS = 1024
+LONG_RUN = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +41,15 @@ class Series:
 
     @staticmethod
     def of(scores: Array, blocks: Array, stretches: Array, device: Any) -> "Series":
-        """From ``(agents, components, rows)`` and each row's block and stretch."""
+        """From ``(agents, components, rows)``, which is used up, and each row's two labels."""
         runs = _runs(blocks)
         longest = max(run.stop - run.start for run in runs)
         padded = np.zeros((len(runs), *scores.shape[:2], longest), np.float32)
         for block, run in zip(padded, runs, strict=True):
             block[..., : run.stop - run.start] = scores[..., run]
-        power = np.empty_like(scores)
-        for run in _runs(stretches):
-            np.square(dct(scores[..., run], norm="ortho"), out=power[..., run])
+        power = scores
+        for run in _fast_pieces(_runs(stretches)):
+            np.square(dct(scores[..., run], norm="ortho", overwrite_x=True), out=power[..., run])
         if device is None:
             return Series(padded, power, np)
         import torch
@@ -150,3 +151,13 @@ def _tile(first: Series, second: Series, rows: slice, columns: slice) -> list[Ar
 def _runs(labels: Array) -> list[slice]:
     bounds = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(labels)]
     return list(map(slice, bounds, bounds[1:]))
+
+
+def _fast_pieces(runs: list[slice]) -> Iterator[slice]:
+    """Long runs have their last few rows split off: a prime length transforms five times slower."""
+    for run in runs:
+        length = run.stop - run.start
+        cut = run.start + (prev_fast_len(length, real=True) if length > LONG_RUN else length)
+        yield slice(run.start, cut)
+        if cut < run.stop:
+            yield slice(cut, run.stop)

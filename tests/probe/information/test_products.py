@@ -46,3 +46,11 @@ def test_torch_threads_and_small_tiles_give_the_same_sums(monkeypatch):
     monkeypatch.setattr(module, "THREADED_COLUMNS", 0)
     tiled = products(series(first, blocks), series(second, blocks))
     np.testing.assert_allclose(tiled, expected, rtol=1e-3)
+
+
+def test_a_long_run_of_prime_length_keeps_its_power_where_it_was():
+    rows = 10_007
+    slow = np.cos(np.linspace(0, 20 * np.pi, rows))[None, None].astype(np.float32)
+    power = Series.of(slow.copy(), np.zeros(rows, int), np.zeros(rows, int), None).power
+    assert power.sum() == pytest.approx(np.square(slow).sum(), rel=1e-4)
+    assert power[..., :40].sum() > 0.99 * power.sum()
