@@ -24,6 +24,15 @@ def _plain_path(path: str) -> str:
     return ".".join(name for name in path.split(".") if name != "_orig_mod")
 
 
+def _module_at(module: nn.Module | None, path: str) -> nn.Module | None:
+    """``named_layers(module).get(path)``, without listing them all: adapters ask at every step."""
+    names = path.split(".") if path else []
+    while module is not None and ((compiled := "_orig_mod" in module._modules) or names):
+        # A scripted module's children are not in a real dict.
+        module = dict(module._modules.items()).get("_orig_mod" if compiled else names.pop(0))
+    return module
+
+
 def find_layer(policy: nn.Module, layer: str, whose: str = "the policy") -> tuple[nn.Module, str]:
     """The module that ``layer`` names, and what follows the colon in a name like ``fc:input``."""
     import torch
@@ -34,9 +43,9 @@ def find_layer(policy: nn.Module, layer: str, whose: str = "the policy") -> tupl
             "Recorder takes arrays from any framework"
         )
     path, _, selector = layer.partition(":")
-    layers = named_layers(policy)
-    module = layers.get(_plain_path(path))
+    module = _module_at(policy, _plain_path(path))
     if module is None:
+        layers = named_layers(policy)
         near = [name for name in layers if name.endswith(f".{path}")]
         near += difflib.get_close_matches(path, layers, n=3, cutoff=0.5)
         names = list(dict.fromkeys(near or filter(None, layers)))[:8] or [""]

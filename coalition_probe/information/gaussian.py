@@ -1,6 +1,7 @@
 """Mutual information between whole layers, under a Gaussian copula."""
 
 import numpy as np
+from numba import njit
 from scipy.special import digamma
 
 from coalition_probe.capture.arrays import Array
@@ -47,5 +48,24 @@ def gaussian_mi(layers: list[Array], units: int, seed: int) -> Array:
 def information(correlations: Array) -> Array:
     """Nats between two sets of whitened scores, from their ``(..., k, k)`` cross-correlations."""
     blocks = np.ascontiguousarray(correlations, np.float64)
-    unexplained = np.eye(blocks.shape[-2]) - CEILING * blocks @ blocks.swapaxes(-1, -2)
-    return -np.linalg.slogdet(unexplained)[1] / 2
+    explained = (blocks @ blocks.swapaxes(-1, -2)).reshape(-1, *[blocks.shape[-2]] * 2)
+    return _nats(explained).reshape(blocks.shape[:-2])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _nats(explained: Array) -> Array:
+    """``-log det(I - CEILING * explained) / 2`` for each symmetric matrix, which is used up.
+
+    On matrices this small, elimination in place is faster than a call of LAPACK for each.
+    """
+    nats = np.zeros(len(explained))
+    for pair in range(len(explained)):
+        block = explained[pair]
+        for k in range(len(block)):
+            pivot = 1 - CEILING * block[k, k]
+            nats[pair] -= np.log(abs(pivot)) / 2
+            for i in range(k + 1, len(block)):
+                factor = CEILING * block[k, i] / pivot
+                for j in range(i, len(block)):
+                    block[i, j] += factor * block[k, j]
+    return nats
