@@ -11,7 +11,7 @@ from coalition_probe.information.context import Context
 from coalition_probe.information.dependence import LEAST_OVERLAP, Dependence
 from coalition_probe.information.limits import check_memory
 from coalition_probe.information.products import Series, products
-from coalition_probe.information.rows import arrange, blocks_needed
+from coalition_probe.information.rows import arrange, at_rows, blocks_needed
 from coalition_probe.information.views import Features, View, feature_counts, whitened
 
 # The share of the tests' error rate that goes to the leading view, and within a view to lag 0.
@@ -123,7 +123,7 @@ def _compare(
     else:
         blocks, stretches = rows.blocks[delay[0]], rows.stretches[delay[0]]
         first, second = (
-            Series.of(whitened(view.features.take(at, 2), view.count), blocks, stretches, device)
+            Series.of(whitened(at_rows(view.features, at), view.count), blocks, stretches, device)
             for at in delay
         )
         present = features.present[:, delay[0]], features.present[:, delay[1]]

@@ -45,6 +45,13 @@ class Rows:
         return later, earlier[later]
 
 
+def at_rows(features: Array, rows: Array) -> Array:
+    """``features[..., rows]``: a view if the rows are consecutive, as in one long run."""
+    if len(rows) and (np.diff(rows) == 1).all():
+        return features[..., rows[0] : rows[-1] + 1]
+    return features.take(rows, -1)
+
+
 def arrange(recording: Recording) -> Rows:
     """Sort the rows, drop repeats, and cut them into blocks."""
     if recording.indexed:

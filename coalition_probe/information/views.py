@@ -18,7 +18,7 @@ from coalition_probe.information.components import (
     principal_components,
 )
 from coalition_probe.information.context import Context
-from coalition_probe.information.rows import Rows
+from coalition_probe.information.rows import Rows, at_rows
 from coalition_probe.information.smoothing import orthonormal
 
 ROWS_PER_COMPONENT = 5
@@ -87,7 +87,7 @@ class Features:
         lengths = np.einsum("acr,acr->ac", leading, leading)
         if not len(later) or not lengths.any():
             return 0.0
-        carried = np.einsum("acr,acr->ac", leading.take(later, 2), leading.take(earlier, 2))
+        carried = np.einsum("acr,acr->ac", at_rows(leading, later), at_rows(leading, earlier))
         live = lengths > 0
         each = (carried / (lengths + ~live)).sum(axis=1)[live[:, 0]] / live.sum(axis=1)[live[:, 0]]
         return float(min(np.median(each) * len(self.rows) / len(later), 0.99))
@@ -114,9 +114,9 @@ class Features:
         """
         later, earlier = self.rows.lagged(1)
         changes = values * np.float32(np.sqrt(1 - memory**2))
-        steps = values.take(later, 2) - np.float32(memory) * values.take(earlier, 2)
+        steps = at_rows(values, later) - np.float32(memory) * at_rows(values, earlier)
         both = (present[:, later] & present[:, earlier])[:, None]
-        changes[..., later] = np.where(both, steps, changes.take(later, 2))
+        changes[..., later] = np.where(both, steps, at_rows(changes, later))
         return changes
 
 
