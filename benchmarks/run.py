@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 from benchmarks.timing import Comparison
+from coalition_probe.report.plain import number
 
 AREAS = (
     "estimators",
@@ -25,22 +26,18 @@ AREAS = (
 THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
 def cost(value: float, unit: str) -> str:
     if unit == "s" and value < 1:
         value, unit = (value * 1e3, "ms") if value >= 1e-3 else (value * 1e6, "µs")
-    return f"{figure(value)} {unit}"
+    return f"{number(value)} {unit}"
 
 
 def row(result: Comparison) -> str:
-    target = "" if result.target is None else figure(result.target)
+    target = "" if result.target is None else number(result.target)
     if result.target is not None and result.ratio < result.target:
         target += " (missed)"
     ours, theirs = (cost(value, result.unit) for value in (result.ours, result.theirs))
-    ratio = figure(result.ratio)
+    ratio = number(result.ratio)
     return f"| {result.work} | {ours} | {result.peer} | {theirs} | {ratio} | {target} |"
 
 
@@ -59,7 +56,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.areas) - set(AREAS):
         parser.error(f"there is no area {unknown.pop()!r}")
-    # The libraries read these when they load, so the areas are imported afterwards.
+    # The libraries read these when they load, which they do afresh in each area's process.
     os.environ.update({f"{name}_NUM_THREADS": str(arguments.threads) for name in THREAD_SETTINGS})
     for area in arguments.areas or AREAS:
         # A process for each, so that none inherits another's memory or threads.

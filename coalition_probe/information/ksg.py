@@ -4,7 +4,6 @@ import zlib
 
 import numpy as np
 from numba import njit
-from scipy.spatial import KDTree
 from scipy.special import digamma
 
 from coalition_probe.capture.arrays import Array
@@ -63,6 +62,8 @@ def _distance(points: Array, a: int, b: int) -> float:
 
 def _radii(points: Array, neighbours: int) -> Array:
     """Each point's distance to its k-th neighbour, by the largest difference on any axis."""
+    from scipy.spatial import KDTree
+
     tree = KDTree(points, 16, balanced_tree=False, compact_nodes=False)
     radii = np.empty(len(points))
     # In the tree's own order, each search finds in the cache what the last one read.
